@@ -1,0 +1,1 @@
+"""Audits linear probes: labelled text in, claim records out."""

@@ -1,0 +1,65 @@
+"""The errors that probeaudit raises. Each keeps its class and message across gRPC."""
+
+from typing import ClassVar
+
+from google.rpc import code_pb2
+
+from probeaudit.v1.failure_pb2 import Failure
+
+
+class ProbeAuditError(Exception):
+    """Something went wrong. The message gives the cause and, where there is one, the mend."""
+
+    code: ClassVar[int] = code_pb2.INTERNAL
+
+    def __init__(self, message: str, *, row: int | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.row = row
+        """The row or site at fault, counted from 0. Whoever knows the file names it and the line."""
+
+    def __str__(self) -> str:
+        return self.message if self.row is None else f"row {self.row + 1}: {self.message}"
+
+    def to_failure(self) -> Failure:
+        return Failure(code=self.code, message=self.message, row=self.row)
+
+
+class InputError(ProbeAuditError):
+    """The data, the study or an argument is wrong, and trying again will not help."""
+
+    code = code_pb2.INVALID_ARGUMENT
+
+
+class NotFoundError(InputError):
+    """The dataset or operation that a request names does not exist."""
+
+    code = code_pb2.NOT_FOUND
+
+
+class NotReadyError(ProbeAuditError):
+    """The request is sound, but what it acts on is in the wrong state."""
+
+    code = code_pb2.FAILED_PRECONDITION
+
+
+class UnavailableError(ProbeAuditError):
+    """A server cannot be reached. Trying again may help."""
+
+    code = code_pb2.UNAVAILABLE
+
+
+class CancelledError(ProbeAuditError):
+    """The work was cancelled."""
+
+    code = code_pb2.CANCELLED
+
+
+_BY_CODE = {
+    error.code: error for error in (InputError, NotFoundError, NotReadyError, UnavailableError, CancelledError)
+}
+
+
+def from_failure(failure: Failure) -> ProbeAuditError:
+    row = failure.row if failure.HasField("row") else None
+    return _BY_CODE.get(failure.code, ProbeAuditError)(failure.message, row=row)

@@ -1,0 +1,1 @@
+"""The services behind probeaudit. They need the `server` extra."""
