@@ -1,0 +1,150 @@
+"""What makes probe rows fit for a study. The client checks before it uploads, and the server again."""
+
+import math
+import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from probeaudit.errors import InputError
+from probeaudit.v1.dataset_pb2 import ROLE_TEST, ROLE_TRAIN, ProbeRow, Role
+
+__all__ = ["check_probe_rows"]
+
+_MAX_CLASSES = 256
+
+
+def check_probe_rows(rows: Sequence[ProbeRow]) -> None:
+    """Raises InputError at the first fault, with `row` set where one row is to blame."""
+    if not rows:
+        raise InputError("there are no rows. Add one for each example, with a text and a label.")
+    for index, row in enumerate(rows):
+        if fault := _own_fault(row) or _fault_beside(row, rows[0]):
+            raise InputError(fault, row=index)
+    _check_ids(rows)
+    _check_classes(rows)
+    _check_all_or_none(rows)
+    _check_split(rows)
+    _check_no_copy_of_label(rows)
+
+
+def _own_fault(row: ProbeRow) -> str | None:
+    if not row.text.strip():
+        return "the text is empty. Fill it in, or remove the row."
+    if not row.label.strip():
+        return "the label is empty. Fill it in, or remove the row."
+    if row.HasField("start") != row.HasField("end"):
+        has, lacks = ("a start", "end") if row.HasField("start") else ("an end", "start")
+        return f"the span has {has} but no {lacks}. Give both, or neither to probe the last token."
+    if row.HasField("start") and row.start >= row.end:
+        return (
+            f"the span from {row.start} to {row.end} is empty. The end is exclusive: "
+            "make it greater than the start."
+        )
+    if row.end > len(row.text):
+        return (
+            f"the span from {row.start} to {row.end} is outside the text, which has {len(row.text)} "
+            "characters. Count code points from 0, not bytes or tokens."
+        )
+    if row.split not in Role.values():
+        return f"the split is {row.split}, which is not a known role. Use train, validation or test."
+    for name in sorted(row.features):
+        if not math.isfinite(row.features[name]):
+            return f"the feature {name!r} is {row.features[name]}. Give a finite number."
+    if "" in row.views or "" in row.features:
+        return "a view or feature has no name. Give it one."
+    return None
+
+
+def _fault_beside(row: ProbeRow, first: ProbeRow) -> str | None:
+    for kind, here, there in (("views", row.views, first.views), ("features", row.features, first.features)):
+        if set(here) != set(there):
+            return (
+                f"this row's {kind} are {_listed(here)}, but the first row's are {_listed(there)}. "
+                f"Give every row the same {kind}."
+            )
+    return None
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(map(repr, sorted(names))) or "none"
+
+
+def _check_ids(rows: Sequence[ProbeRow]) -> None:
+    seen = set()
+    for index, row in enumerate(rows):
+        name = row.id or str(index + 1)
+        if name in seen:
+            raise InputError(
+                f"an earlier row has the id {name!r} too. Give each row its own id, or leave all ids out. "
+                "If the id says which rows belong together, call it `group`.",
+                row=index,
+            )
+        seen.add(name)
+
+
+def _check_classes(rows: Sequence[ProbeRow]) -> None:
+    spellings: dict[str, str] = {}
+    for index, row in enumerate(rows):
+        label = unicodedata.normalize("NFC", row.label.strip())
+        # Single letters are left alone: `A` against `a` is a fair thing to probe for.
+        first = spellings.setdefault(label.casefold() if len(label) > 1 else label, row.label)
+        if first != row.label:
+            raise InputError(
+                f"the labels {row.label!a} and {first!a} differ only in case, white space or Unicode form. "
+                "Spell them alike if they are one class, or rename one if they are two.",
+                row=index,
+            )
+    if len(spellings) == 1:
+        raise InputError(
+            f"every row has the label {rows[0].label!r}, so there is nothing to tell apart. "
+            "Add rows of another class, or check which column is the label."
+        )
+    if len(spellings) > _MAX_CLASSES:
+        raise InputError(
+            f"there are {len(spellings):,} different labels, and a study takes at most {_MAX_CLASSES}. "
+            "Check which column is the label, or merge labels into fewer classes."
+        )
+
+
+def _check_all_or_none(rows: Sequence[ProbeRow]) -> None:
+    # A gap among groups, as merged cells leave, would let related rows cross a split unseen.
+    for field, given in (
+        ("group", [bool(row.group) for row in rows]),
+        ("split", [bool(row.split) for row in rows]),
+    ):
+        if any(given) and not all(given):
+            raise InputError(
+                f"this row has no {field}, but others have. Give every row a {field}, or none.",
+                row=given.index(False),
+            )
+
+
+def _check_split(rows: Sequence[ProbeRow]) -> None:
+    roles = {row.split for row in rows}
+    for role, name in ((ROLE_TRAIN, "train"), (ROLE_TEST, "test")):
+        if rows[0].split and role not in roles:
+            raise InputError(
+                f"the split has no {name} rows. Mark some rows `{name}`, "
+                "or remove the split and the study will make folds."
+            )
+
+
+def _check_no_copy_of_label(rows: Sequence[ProbeRow]) -> None:
+    """A surface classifier that is handed the label would bound every probe."""
+    copies = [
+        f"view {name!r}"
+        for name in sorted(rows[0].views)
+        if all(row.views[name].strip() == row.label for row in rows)
+    ]
+    with suppress(ValueError):
+        numbers = [float({"true": "1", "false": "0"}.get(row.label.lower(), row.label)) for row in rows]
+        copies += [
+            f"feature {name!r}"
+            for name in sorted(rows[0].features)
+            if [row.features[name] for row in rows] == numbers
+        ]
+    if copies:
+        raise InputError(
+            f"the {copies[0]} equals the label in every row, so a surface classifier would be given the "
+            "answer. Remove it."
+        )

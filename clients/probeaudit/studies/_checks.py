@@ -1,0 +1,74 @@
+"""What makes a study fit to run. The client checks before it sends one, and the server again."""
+
+import math
+from collections.abc import Iterator
+
+from google.protobuf.message import Message
+
+from probeaudit.errors import InputError
+from probeaudit.studies._spec import with_defaults
+from probeaudit.studies._yaml_message import enum_words
+from probeaudit.v1.fitting_pb2 import METRIC_MEAN
+from probeaudit.v1.study_pb2 import ProbePart, Study
+
+
+def check_study(study: Study) -> None:
+    """Raises InputError at the first value that is missing or out of range. `probe.data` may be unset."""
+    for _, message in faults(study):
+        raise InputError(message)
+
+
+def faults(study: Study) -> Iterator[tuple[str, str]]:
+    """Each fault's key, such as "probe.folds", and its message."""
+    study = with_defaults(study)
+    if not study.model.strip():
+        yield "model", "the study names no model. Add `model:` with a Hugging Face hub id or a folder."
+    if not study.HasField("probe"):
+        yield "probe", "the study asks nothing. Add `probe:`, and under it `data:` with the path of the rows."
+    yield from _unknown_enums(study, "")
+    if study.system and not study.chat:
+        yield "system", "`system` is a turn of a chat. Add `chat: true`, or remove `system`."
+    level, resamples = study.interval.level, study.interval.resamples
+    if not 0 < study.margin < 1:
+        yield _out_of_range("margin", study.margin, "above 0 and below 1, such as 0.02")
+    if not 0.5 <= level < 1:
+        yield _out_of_range("interval.level", level, "from 0.5 to below 1, such as 0.95")
+    if not 200 <= resamples <= 100_000:
+        yield _out_of_range("interval.resamples", resamples, "from 200 to 100000")
+    if study.HasField("probe"):
+        yield from _probe_faults(study.probe)
+
+
+def _probe_faults(probe: ProbePart) -> Iterator[tuple[str, str]]:
+    if probe.HasField("layer") and probe.layers:
+        yield "probe.layers", "`probe.layer` fixes a layer and `probe.layers` offers a choice. Keep one."
+    if not 2 <= probe.folds <= 20:
+        yield _out_of_range("probe.folds", probe.folds, "from 2 to 20")
+    if probe.HasField("c") and not 0 < probe.c < math.inf:
+        yield _out_of_range("probe.c", probe.c, "above 0 and finite")
+    if probe.HasField("pca") and probe.pca < 1:
+        yield _out_of_range("probe.pca", probe.pca, "of 1 or more, or leave it out")
+    if not 1 <= probe.repeats <= 20:
+        yield _out_of_range("probe.repeats", probe.repeats, "from 1 to 20")
+    if probe.metric == METRIC_MEAN:
+        yield (
+            "probe.metric",
+            "`probe.metric` is mean, which is only for comparing columns of scores. "
+            "Use macro-f1, accuracy or balanced-accuracy.",
+        )
+
+
+def _out_of_range(key: str, value: float, allowed: str) -> tuple[str, str]:
+    return key, f"`{key}` is {value:.10g}. Give a value {allowed}."
+
+
+def _unknown_enums(message: Message, prefix: str) -> Iterator[tuple[str, str]]:
+    """proto3 lets any number through as an enum value, as from a newer client."""
+    for field, value in message.ListFields():
+        key = prefix + field.name
+        for item in value if field.is_repeated else [value]:
+            if isinstance(item, Message):
+                yield from _unknown_enums(item, f"{key}.")
+            elif field.enum_type and item not in field.enum_type.values_by_number:
+                words = ", ".join(enum_words(field.enum_type))
+                yield key, f"`{key}` is {item}, which this version does not know. Use one of {words}."

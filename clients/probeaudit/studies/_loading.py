@@ -1,0 +1,86 @@
+"""Turns a study file, or the same keys in a dict, into a checked `Study`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import yaml
+
+from probeaudit.datasets._text_files import read_text
+from probeaudit.errors import InputError
+from probeaudit.studies._checks import faults
+from probeaudit.studies._yaml_message import YAML_TAG, MessageReader
+from probeaudit.v1.study_pb2 import Study
+
+
+def load_study(path: str | os.PathLike[str]) -> Study:
+    """Reads and checks a study file. Paths in it are relative to the file, and come back absolute."""
+    name = os.fspath(path)
+    return _study(_document(read_text(path), name), name, Path(path).absolute().parent)
+
+
+def parse_study(mapping: Mapping[str, object]) -> Study:
+    """As `load_study`, from the working directory. `probe.data` may be left out, for rows passed apart."""
+    return _study(_node(mapping), None, Path.cwd())
+
+
+def _study(node: yaml.Node, source: str | None, folder: Path) -> Study:
+    study = Study()
+    reader = MessageReader(study, source)
+    reader.read(node)
+    for key, message in faults(study):
+        raise reader.error(key, message)
+
+    # os.path answers False where pathlib raises, as for a name that is too long.
+    if study.probe.data:
+        study.probe.data = _absolute(study.probe.data, folder)
+        if not os.path.isfile(study.probe.data):  # noqa: PTH113
+            raise reader.error(
+                "probe.data",
+                f"there is no data file {study.probe.data}. Correct `probe.data`, which is relative to "
+                f"{'the study file' if source else 'the working directory'}.",
+            )
+    elif source:
+        raise reader.error("probe", "`probe` names no data. Add `data:` under it, with the path of the rows.")
+
+    # A model's folder need not exist here, since a server elsewhere may hold it.
+    model = _absolute(study.model, folder)
+    is_no_hub_id = study.model.startswith((".", "/", "~")) or study.model.count("/") > 1
+    if is_no_hub_id or os.path.isdir(model):  # noqa: PTH112
+        study.model = model
+    return study
+
+
+def _absolute(path: str, folder: Path) -> str:
+    joined = folder / os.path.expanduser(path)  # noqa: PTH111
+    # Past a symbolic link, `..` is not the parent that the spelling suggests.
+    return os.path.realpath(joined) if ".." in joined.parts else str(joined)
+
+
+def _document(text: str, name: str) -> yaml.Node:
+    """The file as nodes, which keep their lines and construct no objects."""
+    try:
+        node: yaml.Node | None = yaml.compose(text, Loader=yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        raise InputError(
+            f"{name}{line}: not valid YAML ({cause}). Indent with spaces, put a space after each key's "
+            "colon, and quote a value that holds a colon."
+        ) from None
+    except (yaml.YAMLError, RecursionError, ValueError):
+        raise InputError(
+            f"{name}: not valid YAML. Remove control characters, bad escapes or very deep nesting."
+        ) from None
+    return node or _node({})
+
+
+def _node(value: object) -> yaml.Node:
+    """A Python value as the node that a file would give, so that both follow one set of rules."""
+    if isinstance(value, Mapping):
+        return yaml.MappingNode(YAML_TAG + "map", [(_node(key), _node(item)) for key, item in value.items()])
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return yaml.SequenceNode(YAML_TAG + "seq", [_node(item) for item in value])
+    if value is None:
+        return yaml.ScalarNode(YAML_TAG + "null", "")
+    return yaml.ScalarNode(YAML_TAG + "str", str(value))

@@ -1,0 +1,37 @@
+"""What a study means once its defaults are filled in, and the hash of that meaning."""
+
+import hashlib
+import json
+
+from google.protobuf.json_format import MessageToDict
+
+from probeaudit.v1.fitting_pb2 import METRIC_MACRO_F1
+from probeaudit.v1.model_pb2 import POOLING_MEAN
+from probeaudit.v1.study_pb2 import INTERVAL_METHOD_SMOOTHED, Interval, ProbePart, Study
+
+
+def with_defaults(study: Study) -> Study:
+    """A copy with every default filled in, and its layers sorted and distinct.
+
+    `dtype` and `bos` stay unset, since the device and the tokenizer decide them.
+    """
+    full = Study(margin=0.02, interval=Interval(method=INTERVAL_METHOD_SMOOTHED, level=0.95, resamples=2000))
+    if study.HasField("probe"):
+        full.probe.CopyFrom(ProbePart(pooling=POOLING_MEAN, metric=METRIC_MACRO_F1, folds=5, repeats=1))
+    full.MergeFrom(study)
+    if full.probe.layers:
+        full.probe.layers[:] = sorted(set(full.probe.layers))
+    return full
+
+
+def spec_hash(study: Study) -> str:
+    """Identifies what a study asks, as "sha256:...". `title` and `probe.columns` do not count.
+
+    Unset fields are left out, so a field added to the schema changes no earlier hash. For the same
+    reason, `with_defaults` may fill in a new field only within a part that is itself new.
+    """
+    spec = MessageToDict(with_defaults(study), preserving_proto_field_name=True)
+    spec.pop("title", None)
+    spec.get("probe", {}).pop("columns", None)
+    canonical = json.dumps(spec, sort_keys=True, separators=(",", ":"))
+    return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
