@@ -1,0 +1,1 @@
+"""Reads a model's residual stream at chosen places in texts."""

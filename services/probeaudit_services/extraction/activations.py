@@ -1,0 +1,113 @@
+"""Runs the passes that a list of sites needs, one batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from probeaudit.errors import InputError, ProbeAuditError
+from probeaudit.tensors import Floats
+from probeaudit.v1.model_pb2 import POOLING_FIRST, POOLING_LAST, Pooling
+from probeaudit_services.extraction.batching import Input, distinct_inputs, next_batch
+from probeaudit_services.extraction.pooling import Span, span_means
+from probeaudit_services.models.alignment import TokenSite
+from probeaudit_services.models.model import Model
+from probeaudit_services.models.network import Network
+from probeaudit_services.models.shelf import ModelShelf
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What one forward pass gave."""
+
+    sites: list[int]
+    vector_of: list[int]
+    """For each site, its place in `vectors`. Sites with the same tokens share one."""
+    vectors: Floats
+    """[distinct spans, layers, width]"""
+    tokens: int
+
+
+class Extraction:
+    """The activations of some sites. The shelf is free for others between batches."""
+
+    def __init__(
+        self, model: Model, sites: Sequence[TokenSite], *, layers: Sequence[int], pooling: Pooling.ValueType
+    ) -> None:
+        blocks = model.architecture.blocks
+        if layers and max(layers) > blocks:
+            raise InputError(
+                f"layer {max(layers)} is out of range: model {model.checkpoint.name!r} has layers 0 to "
+                f"{blocks}; choose among those"
+            )
+        if pooling not in Pooling.values():
+            raise InputError(f"pooling {pooling} is unknown; use mean, first or last")
+        self._model = model
+        self._sites = sites
+        self._layers = list(layers or range(blocks + 1))
+        self._pooling = pooling
+        self._waiting = distinct_inputs(sites, model.architecture)
+        self._budget = model.batch_tokens
+
+    def batches(self, shelf: ModelShelf) -> Iterator[Batch]:
+        while self._waiting:
+            batch = shelf.run(self._model, self._advance)
+            self._refuse_non_finite(batch)
+            yield batch
+
+    def _advance(self, network: Network) -> Batch:
+        while True:
+            inputs = next_batch(self._waiting, budget=self._budget, pad=network.pads_safely)
+            try:
+                batch = self._forward(network, inputs)
+            except (RuntimeError, MemoryError) as error:
+                if not _is_out_of_memory(error):
+                    raise
+            else:
+                del self._waiting[-len(inputs) :]
+                return batch
+            # Only outside the handler does the traceback let go of the failed pass's tensors.
+            torch.cuda.empty_cache()
+            if len(inputs) == 1:
+                raise ProbeAuditError(
+                    f"{network.device} ran out of memory on this text of {len(inputs[0].ids)} tokens alone; "
+                    "shorten it, or use a smaller model or dtype",
+                    row=inputs[0].sites[0],
+                )
+            self._budget = len(inputs) // 2 * len(inputs[0].ids)
+
+    def _forward(self, network: Network, inputs: Sequence[Input]) -> Batch:
+        span_of = {site: self._span(row, site) for row, item in enumerate(inputs) for site in item.sites}
+        places = {span: place for place, span in enumerate(dict.fromkeys(span_of.values()))}
+        return Batch(
+            sites=list(span_of),
+            vector_of=[places[span] for span in span_of.values()],
+            vectors=span_means(network, [item.ids for item in inputs], list(places), self._layers),
+            tokens=sum(len(item.ids) for item in inputs),
+        )
+
+    def _span(self, row: int, index: int) -> Span:
+        site = self._sites[index]
+        if self._pooling == POOLING_FIRST:
+            return Span(row, site.start, site.start + 1)
+        if self._pooling == POOLING_LAST:
+            return Span(row, site.end - 1, site.end)
+        return Span(row, site.start, site.end)
+
+    def _refuse_non_finite(self, batch: Batch) -> None:
+        finite = np.isfinite(batch.vectors).all(axis=2)
+        if finite.all():
+            return
+        row, place = min(
+            pair for pair in zip(batch.sites, batch.vector_of, strict=True) if not finite[pair[1]].all()
+        )
+        layer = min(layer for layer, sound in zip(self._layers, finite[place], strict=True) if not sound)
+        overflows = self._model.dtype == torch.float16
+        mend = "float16 overflows easily, so use bfloat16 or float32" if overflows else "check its weights"
+        raise InputError(f"the model's activations at layer {layer} are not finite; {mend}", row=row)
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    # The CPU allocator raises a plain RuntimeError.
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "DefaultCPUAllocator" in str(error)

@@ -1,0 +1,42 @@
+"""Turns the tokens of each span into one vector, while the pass runs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from probeaudit.tensors import Floats
+from probeaudit_services.models.network import Network
+from probeaudit_services.models.prompting import TokenIds
+
+
+class Span(NamedTuple):
+    """Tokens `start` to `end` of one row of a batch."""
+
+    row: int
+    start: int
+    end: int
+
+
+def span_means(
+    network: Network, inputs: Sequence[TokenIds], spans: Sequence[Span], layers: Sequence[int]
+) -> Floats:
+    """[spans, layers, width], from one pass. No layer's full states outlive its block."""
+    device = network.device
+    rows = torch.tensor([span.row for span in spans for _ in range(span.start, span.end)], device=device)
+    tokens = torch.tensor([token for span in spans for token in range(span.start, span.end)], device=device)
+    lengths = torch.tensor([span.end - span.start for span in spans], device=device)
+    offsets = lengths.cumsum(0) - lengths
+    pooled: dict[int, Tensor] = {}
+
+    def read(layer: int, states: Tensor) -> None:
+        if layer in layers:
+            # A bag averages rows in place, in a fixed order: overlapping spans cost no copies, and
+            # CUDA gives the same sum each time. Half precision would round the sum.
+            pooled[layer] = torch.nn.functional.embedding_bag(
+                rows * states.shape[1] + tokens, states.flatten(0, 1).float(), offsets, mode="mean"
+            )
+
+    network.run(inputs, deepest=max(layers), read=read)
+    return torch.stack([pooled[layer] for layer in layers], dim=1).cpu().numpy()

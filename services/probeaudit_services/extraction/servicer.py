@@ -1,0 +1,86 @@
+"""The extraction service. Importing this module imports neither torch nor transformers."""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from probeaudit import tensors
+from probeaudit.errors import InputError
+from probeaudit.v1.extraction_pb2 import (
+    AlignedSite,
+    AlignSitesRequest,
+    AlignSitesResponse,
+    DescribeModelRequest,
+    DescribeModelResponse,
+    ExtractRequest,
+    ExtractResponse,
+)
+from probeaudit_services.models.shelf import ModelShelf
+
+if TYPE_CHECKING:
+    from probeaudit_services.extraction.activations import Batch
+    from probeaudit_services.models.alignment import TokenSite
+    from probeaudit_services.models.model import Model
+
+# Upper bounds on what a message holds beside its floats.
+_HEADER_BYTES = 64
+_INDEX_BYTES = 5
+
+
+class ExtractionServicer:
+    def __init__(self, models: ModelShelf) -> None:
+        self._models = models
+
+    def DescribeModel(self, request: DescribeModelRequest) -> DescribeModelResponse:
+        return DescribeModelResponse(model=self._models.resolve(request.model).info())
+
+    def AlignSites(self, request: AlignSitesRequest) -> AlignSitesResponse:
+        return AlignSitesResponse(
+            sites=[
+                AlignedSite(
+                    digest=site.digest(),
+                    start_token=site.start,
+                    end_token=site.end,
+                    tokens=len(site.ids),
+                    overhangs=site.overhangs,
+                )
+                for site in _align(self._models.resolve(request.model), request)
+            ]
+        )
+
+    def Extract(self, request: ExtractRequest) -> Generator[ExtractResponse, None, None]:
+        model = self._models.resolve(request.model)
+        from probeaudit_services.extraction.activations import Extraction
+
+        extraction = Extraction(model, _align(model, request), layers=request.layers, pooling=request.pooling)
+        layers = len(request.layers) or model.architecture.blocks + 1
+        step = _sites_per_message(layers, model.architecture.width)
+        for batch in extraction.batches(self._models):
+            for start in range(0, len(batch.sites), step):
+                yield _message(batch, slice(start, start + step))
+
+
+def _align(model: "Model", request: AlignSitesRequest | ExtractRequest) -> "list[TokenSite]":
+    from probeaudit_services.models.alignment import align_sites
+    from probeaudit_services.models.prompting import Prompter
+
+    return align_sites(request.sites, Prompter(model.tokenizer, request.prompting), model.architecture)
+
+
+def _sites_per_message(layers: int, width: int) -> int:
+    site_bytes = layers * width * np.float32().itemsize + _INDEX_BYTES
+    sites = (tensors.PIECE_BYTES - _HEADER_BYTES) // site_bytes
+    if not sites:
+        raise InputError(f"{layers} layers of width {width} do not fit one message; ask for fewer at a time")
+    return sites
+
+
+def _message(batch: "Batch", piece: slice) -> ExtractResponse:
+    first = piece.start == 0
+    return ExtractResponse(
+        sites=batch.sites[piece],
+        activations=tensors.encode(batch.vectors[batch.vector_of[piece]]),
+        forward_passes=1 if first else 0,
+        forward_tokens=batch.tokens if first else 0,
+    )

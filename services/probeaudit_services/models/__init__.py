@@ -1,0 +1,1 @@
+"""Finds, describes and loads models, and turns texts and spans into their tokens."""

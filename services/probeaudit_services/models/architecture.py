@@ -1,0 +1,133 @@
+"""What a model's config says about its shape, and about which shortcuts are exact for it."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from transformers import AutoConfig, PreTrainedConfig
+from transformers.models.auto.configuration_auto import CONFIG_MAPPING
+from transformers.models.auto.modeling_auto import (
+    MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+    MODEL_FOR_MASKED_LM_MAPPING_NAMES,
+    MODEL_MAPPING,
+)
+
+from probeaudit.errors import InputError
+from probeaudit_services.models.checkpoint import Checkpoint
+
+# transformers gives these a causal-LM class, yet their attention looks ahead.
+_LOOK_AHEAD = {"cpmant", "xlnet"}
+
+
+@dataclass(frozen=True)
+class Architecture:
+    model_type: str
+    blocks: int
+    width: int
+    vocabulary: int
+    context: int
+    """The most tokens that the model takes, or 0 if it states no limit."""
+    causal: bool
+    length_switches: tuple[int, ...] = ()
+    """An input longer than one of these is encoded differently at every position (LongRoPE)."""
+
+    def regime(self, tokens: int) -> int:
+        """The shortest input that is encoded as one of this length is. Regimes cannot share a pass."""
+        return max((switch + 1 for switch in self.length_switches if tokens > switch), default=0)
+
+
+def read_architecture(checkpoint: Checkpoint) -> Architecture:
+    config = _read_config(checkpoint)
+    if config.is_encoder_decoder:
+        raise InputError(
+            f"model {checkpoint.name!r} is an encoder-decoder ({config.model_type}), which has two residual "
+            "streams; use a decoder-only or an encoder-only model"
+        )
+    text = config.get_text_config()
+    blocks, width, vocabulary = (
+        _setting(text, name) for name in ("num_hidden_layers", "hidden_size", "vocab_size")
+    )
+    if not (blocks and width and vocabulary):
+        raise InputError(
+            f"model {checkpoint.name!r} ({config.model_type}) is not a stack of blocks over text tokens; "
+            "use a text decoder or encoder"
+        )
+    return Architecture(
+        model_type=config.model_type,
+        blocks=blocks,
+        width=width,
+        vocabulary=vocabulary,
+        context=_context(text),
+        causal=_is_causal(config, text),
+        length_switches=_length_switches(text),
+    )
+
+
+def _read_config(checkpoint: Checkpoint) -> PreTrainedConfig:
+    name = checkpoint.name
+    try:
+        stated = dict(json.loads((checkpoint.folder / "config.json").read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"model {name!r} has a damaged config.json ({error}); save it again") from error
+    model_type = str(stated.get("model_type"))
+    if model_type not in CONFIG_MAPPING:
+        cause = "needs code of its own, which is never run" if "auto_map" in stated else "is unknown"
+        raise InputError(
+            f"model {name!r} has the type {model_type!r}, which {cause}; "
+            "use an architecture built into transformers, or upgrade transformers"
+        )
+    if "transformers_weights" in stated:
+        raise InputError(f"model {name!r} names its own weights file; save it again with `save_pretrained`")
+    try:
+        config: PreTrainedConfig = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
+    except Exception as error:  # Each config class validates in its own way, with its own exceptions.
+        raise InputError(f"model {name!r} has a config that transformers refuses: {error}") from error
+    return config
+
+
+def _setting(config: PreTrainedConfig, name: str) -> Any:
+    """Config classes share no schema, and some reach a setting only through an alias or a property."""
+    return getattr(config, name, None)
+
+
+def _is_causal(config: PreTrainedConfig, text: PreTrainedConfig) -> bool:
+    """Errs towards False, which costs only time. Loading the weights tests a True."""
+    if text.model_type in _LOOK_AHEAD or _setting(text, "is_causal") is False:
+        return False
+    if _setting(text, "use_bidirectional_attention") in (True, "all"):
+        return False
+    if not {config.model_type, text.model_type} & MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.keys():
+        return False
+    # BERT and its kin have a causal-LM class too, which is causal only where the config asks.
+    if text.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES or text.model_type == "bert-generation":
+        return bool(_setting(text, "is_decoder"))
+    return True
+
+
+def _context(text: PreTrainedConfig) -> int:
+    stated = _setting(text, "max_position_embeddings") or _setting(text, "max_seq_len") or 0
+    return max(0, int(stated) - _reserved_positions(text))
+
+
+def _reserved_positions(text: PreTrainedConfig) -> int:
+    """RoBERTa and its kin count positions from after the padding index, which no config states."""
+    if text.model_type not in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+        return 0
+    with torch.device("meta"):
+        skeleton: torch.nn.Module = MODEL_MAPPING[type(text)](text)
+    for name, module in skeleton.named_modules():
+        if name.endswith("position_embeddings") and isinstance(module, torch.nn.Embedding):
+            return 0 if module.padding_idx is None else module.padding_idx + 1
+    return 0
+
+
+def _length_switches(text: PreTrainedConfig) -> tuple[int, ...]:
+    """Dynamic NTK scaling depends on the length too, but only beyond the context, where nothing is run."""
+    rope = _setting(text, "rope_parameters") or {}
+    by_layer_type = [parameters for parameters in rope.values() if isinstance(parameters, dict)]
+    return tuple(
+        int(parameters["original_max_position_embeddings"])
+        for parameters in [rope, *by_layer_type]
+        if parameters.get("rope_type") == "longrope"
+    )

@@ -1,0 +1,74 @@
+"""Reads a model's weights into memory."""
+
+from collections.abc import Collection
+
+import torch
+from safetensors import SafetensorError
+from torch import nn
+from transformers import AutoModel, AutoModelForCausalLM, PreTrainedModel
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+from probeaudit.errors import InputError, ProbeAuditError
+from probeaudit_services.models.model import Model
+from probeaudit_services.models.network import Network, find_blocks
+from probeaudit_services.models.trials import try_network
+
+
+def load_network(model: Model) -> Network:
+    name, architecture = model.checkpoint.name, model.architecture
+    # The head is loaded, though extraction never runs it, so that one copy serves every service.
+    with_head = architecture.causal and architecture.model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    whole, missing = _read_weights(model, with_head=with_head)
+    # A folder that was rewritten during the read would put other weights under this one's name.
+    model.checkpoint.secure_weights()
+    body: nn.Module = whole.base_model.get_decoder()  # type: ignore[operator]
+    if lost := _missing_from(body, whole, missing):
+        raise InputError(
+            f"the checkpoint of model {name!r} lacks {len(lost)} of the weights that its config needs, or "
+            f"holds them in another shape, such as {lost[0]!r}; save the whole model again"
+        )
+    try:
+        network = Network(
+            body=body,
+            blocks=find_blocks(body, layers=architecture.blocks),
+            language_model=whole if with_head and not missing else None,
+            device=model.device,
+            causal=architecture.causal,
+        )
+        nn.Module.to(whole if network.language_model else body, model.device)
+        return try_network(network, model)
+    except InputError as error:
+        raise InputError(
+            f"model {name!r} ({architecture.model_type}) is not supported: {error.message}; use another model"
+        ) from error
+    except torch.OutOfMemoryError as error:
+        raise ProbeAuditError(
+            f"model {name!r} does not fit on {model.device}; use a smaller model or dtype, or a larger device"
+        ) from error
+
+
+def _read_weights(model: Model, *, with_head: bool) -> tuple[PreTrainedModel, set[str]]:
+    """Also returns the names of the weights that transformers filled with random numbers."""
+    try:
+        whole, report = (AutoModelForCausalLM if with_head else AutoModel).from_pretrained(
+            model.checkpoint.folder,
+            dtype=model.dtype,
+            use_safetensors=True,
+            trust_remote_code=False,
+            local_files_only=True,
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
+        )
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
+        raise InputError(
+            f"the weights of model {model.checkpoint.name!r} cannot be loaded; if they are damaged, save or "
+            f"download them again ({' '.join(str(error).split())})"
+        ) from error
+    missing = {*report["missing_keys"], *(key for key, *_shapes in report["mismatched_keys"])}
+    return whole.eval().requires_grad_(False), missing
+
+
+def _missing_from(body: nn.Module, whole: nn.Module, missing: Collection[str]) -> list[str]:
+    prefix = next(f"{name}." if name else "" for name, module in whole.named_modules() if module is body)
+    # BERT's pooler comes after the last block, and masked-LM checkpoints do not have it.
+    return sorted(key for key in missing if key.startswith(prefix) and not key.startswith(f"{prefix}pooler."))

@@ -1,0 +1,108 @@
+"""A model as far as it can be known without its weights."""
+
+import os
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.metadata import version
+from pathlib import Path
+
+import huggingface_hub
+import torch
+import transformers
+
+from probeaudit.errors import InputError, NotReadyError
+from probeaudit.v1.model_pb2 import (
+    DTYPE_BFLOAT16,
+    DTYPE_FLOAT16,
+    DTYPE_FLOAT32,
+    DTYPE_UNSPECIFIED,
+    Dtype,
+    ModelInfo,
+    ModelRef,
+)
+from probeaudit_services.models.architecture import Architecture, read_architecture
+from probeaudit_services.models.checkpoint import Checkpoint
+from probeaudit_services.models.folders import open_folder
+from probeaudit_services.models.hub import open_hub
+from probeaudit_services.models.tokenizer import Tokenizer, read_tokenizer
+
+_DTYPES = {DTYPE_FLOAT32: torch.float32, DTYPE_BFLOAT16: torch.bfloat16, DTYPE_FLOAT16: torch.float16}
+
+# On a CPU, larger batches fall out of the cache and run slower.
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
+
+
+@dataclass(frozen=True)
+class Model:
+    checkpoint: Checkpoint
+    architecture: Architecture
+    tokenizer: Tokenizer
+    device: torch.device
+    dtype: torch.dtype
+    batch_tokens: int
+
+    def info(self) -> ModelInfo:
+        return ModelInfo(
+            name=self.checkpoint.name,
+            weights=self.checkpoint.weights,
+            architecture=self.architecture.model_type,
+            dtype=next(named for named, dtype in _DTYPES.items() if dtype == self.dtype),
+            device=str(self.device),
+            blocks=self.architecture.blocks,
+            width=self.architecture.width,
+            context=self.architecture.context,
+            causal=self.architecture.causal,
+            batch_tokens=self.batch_tokens,
+            versions=_versions(),
+        )
+
+
+def resolve_model(ref: ModelRef, *, device: str, batch_tokens: int | None) -> Model:
+    _quieten_libraries()
+    chosen = _choose_device(device)
+    dtype = _choose_dtype(ref.dtype, chosen)
+    if not ref.name:
+        raise InputError("no model is named; give a hub id or a folder")
+    source = open_folder if Path(ref.name).is_dir() else open_hub
+    checkpoint = source(ref.name, ref.revision)
+    return Model(checkpoint, *_read(checkpoint), chosen, dtype, batch_tokens or _BATCH_TOKENS[chosen.type])
+
+
+@lru_cache(maxsize=8)
+def _read(checkpoint: Checkpoint) -> tuple[Architecture, Tokenizer]:
+    return read_architecture(checkpoint), read_tokenizer(checkpoint)
+
+
+def _choose_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present = ["cpu", "cuda", *gpus] if gpus else ["cpu"]
+    if name not in present:
+        raise NotReadyError(f"the server has no device {name!r}; use one of auto, {', '.join(present)}")
+    return torch.device(name)
+
+
+def _choose_dtype(asked: Dtype.ValueType, device: torch.device) -> torch.dtype:
+    """Never the checkpoint's own: bfloat16 on a CPU that lacks it is a hundred times slower."""
+    if asked == DTYPE_UNSPECIFIED:
+        native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float32
+    if asked not in _DTYPES:
+        raise InputError(f"dtype {asked} is unknown; use float32, bfloat16 or float16")
+    return _DTYPES[asked]
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {library: version(library) for library in ("torch", "transformers", "tokenizers")}
+
+
+@cache
+def _quieten_libraries() -> None:
+    """The client draws the progress, and what these would warn of is checked and refused here."""
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    if "TRANSFORMERS_VERBOSITY" not in os.environ:
+        transformers.logging.set_verbosity(transformers.logging.ERROR)
+    if "HF_HUB_VERBOSITY" not in os.environ:
+        huggingface_hub.logging.set_verbosity(huggingface_hub.logging.ERROR)

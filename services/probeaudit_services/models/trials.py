@@ -1,0 +1,63 @@
+"""Tries on a few tokens what the fast path assumes about a network, before any result depends on it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from probeaudit.errors import InputError
+from probeaudit_services.models.model import Model
+from probeaudit_services.models.network import Network, block_input
+from probeaudit_services.models.prompting import TokenIds
+
+# Well above what rounding does between batch shapes, and well below what seeing other tokens does.
+_TOLERANCES = {torch.float32: 3e-4, torch.float16: 2e-2, torch.bfloat16: 1e-1}
+
+_SHORT, _LONG = 3, 12
+
+
+def try_network(network: Network, model: Model) -> Network:
+    """Refuses a network that would give wrong activations, and finds out whether it can be padded."""
+    architecture = model.architecture
+    length = min(_LONG, architecture.context or _LONG, *architecture.length_switches)
+    long = np.random.default_rng(0).integers(architecture.vocabulary, size=length).astype(np.uint32)
+    short = long[:_SHORT]
+    alone = _residual_stream(network, model, [short])[:, 0, : len(short)]
+    padded, continued = _residual_stream(network, model, [short, long])[:, :, : len(short)].unbind(1)
+    if network.causal and _differ(alone, continued, model):
+        raise InputError("its config describes a causal model, yet its tokens see those after them")
+    return replace(network, pads_safely=not _differ(alone, padded, model))
+
+
+def _residual_stream(network: Network, model: Model, inputs: Sequence[TokenIds]) -> Tensor:
+    """[layers, inputs, tokens, width], after checking that each block takes what the last one gave."""
+    layers: list[Tensor] = []
+
+    def read(_layer: int, states: Tensor) -> None:
+        shape = tuple(states.shape)
+        # Some models pad further by themselves.
+        if len(shape) != 3 or shape[::2] != (len(inputs), model.architecture.width) or shape[1] < longest:
+            raise InputError(f"its blocks give states of shape {shape}, not one vector a token")
+        layers.append(states.to(torch.float32, copy=True))
+
+    def check_input(_block: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        states = block_input(args, kwargs).float()
+        if layers and (states.shape != layers[-1].shape or _differ(layers[-1], states, model)):
+            raise InputError("its blocks do not pass one residual stream from each to the next")
+
+    longest = max(len(ids) for ids in inputs)
+    hooks = [block.register_forward_pre_hook(check_input, with_kwargs=True) for block in network.blocks]
+    try:
+        network.run(inputs, deepest=model.architecture.blocks, read=read)
+    finally:
+        for hook in hooks:
+            hook.remove()
+    return torch.stack(layers)
+
+
+def _differ(expected: Tensor, found: Tensor, model: Model) -> bool:
+    """Non-finite states pass here, and extraction refuses them with a message of their own."""
+    return bool(((found - expected).norm(dim=-1) > _TOLERANCES[model.dtype] * expected.norm(dim=-1)).any())
