@@ -12,17 +12,21 @@ class ProbeAuditError(Exception):
 
     code: ClassVar[int] = code_pb2.INTERNAL
 
-    def __init__(self, message: str, *, row: int | None = None) -> None:
+    def __init__(self, message: str, *, row: int | None = None, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.message = message
         self.row = row
         """The row or site at fault, counted from 0. Whoever knows the file names it and the line."""
+        self.retry_after = retry_after
+        """The seconds after which the same call may succeed."""
 
     def __str__(self) -> str:
         return self.message if self.row is None else f"row {self.row + 1}: {self.message}"
 
     def to_failure(self) -> Failure:
-        return Failure(code=self.code, message=self.message, row=self.row)
+        return Failure(
+            code=self.code, message=self.message, row=self.row, retry_after_seconds=self.retry_after
+        )
 
 
 class InputError(ProbeAuditError):
@@ -55,11 +59,30 @@ class CancelledError(ProbeAuditError):
     code = code_pb2.CANCELLED
 
 
-_BY_CODE = {
-    error.code: error for error in (InputError, NotFoundError, NotReadyError, UnavailableError, CancelledError)
-}
+class UnauthenticatedError(InputError):
+    """The token is missing, unknown or revoked."""
+
+    code = code_pb2.UNAUTHENTICATED
+
+
+class LimitError(ProbeAuditError):
+    """A quota or a rate is used up. Input that is too large in itself is an InputError."""
+
+    code = code_pb2.RESOURCE_EXHAUSTED
+
+
+class CrashError(ProbeAuditError):
+    """A worker died while it held the request."""
+
+    code = code_pb2.ABORTED
+
+
+_BY_CODE = {error.code: error for error in (*ProbeAuditError.__subclasses__(), *InputError.__subclasses__())}
 
 
 def from_failure(failure: Failure) -> ProbeAuditError:
-    row = failure.row if failure.HasField("row") else None
-    return _BY_CODE.get(failure.code, ProbeAuditError)(failure.message, row=row)
+    return _BY_CODE.get(failure.code, ProbeAuditError)(
+        failure.message,
+        row=failure.row if failure.HasField("row") else None,
+        retry_after=failure.retry_after_seconds if failure.HasField("retry_after_seconds") else None,
+    )

@@ -50,6 +50,11 @@ class OrchestratorServiceStub:
                 request_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.GetOperationRequest.SerializeToString,
                 response_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.GetOperationResponse.FromString,
                 _registered_method=True)
+        self.ListOperations = channel.unary_unary(
+                '/probeaudit.v1.OrchestratorService/ListOperations',
+                request_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.ListOperationsRequest.SerializeToString,
+                response_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.ListOperationsResponse.FromString,
+                _registered_method=True)
         self.WatchOperation = channel.unary_stream(
                 '/probeaudit.v1.OrchestratorService/WatchOperation',
                 request_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.WatchOperationRequest.SerializeToString,
@@ -64,6 +69,21 @@ class OrchestratorServiceStub:
                 '/probeaudit.v1.OrchestratorService/FetchResult',
                 request_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.FetchResultRequest.SerializeToString,
                 response_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.FetchResultResponse.FromString,
+                _registered_method=True)
+        self.DeleteOperation = channel.unary_unary(
+                '/probeaudit.v1.OrchestratorService/DeleteOperation',
+                request_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.DeleteOperationRequest.SerializeToString,
+                response_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.DeleteOperationResponse.FromString,
+                _registered_method=True)
+        self.DeleteDataset = channel.unary_unary(
+                '/probeaudit.v1.OrchestratorService/DeleteDataset',
+                request_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.DeleteDatasetRequest.SerializeToString,
+                response_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.DeleteDatasetResponse.FromString,
+                _registered_method=True)
+        self.GetTeam = channel.unary_unary(
+                '/probeaudit.v1.OrchestratorService/GetTeam',
+                request_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.GetTeamRequest.SerializeToString,
+                response_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.GetTeamResponse.FromString,
                 _registered_method=True)
 
 
@@ -91,8 +111,16 @@ class OrchestratorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListOperations(self, request, context):
+        """The team's operations, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def WatchOperation(self, request, context):
-        """Sends the operation now and whenever it changes, until it ends. Hanging up does not stop it.
+        """Sends the operation now, whenever it changes and at least every two seconds, until it ends.
+        Hanging up does not stop it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -107,6 +135,27 @@ class OrchestratorServiceServicer:
 
     def FetchResult(self, request, context):
         """Sends the findings of an operation that succeeded, then its evidence files in pieces.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteOperation(self, request, context):
+        """Removes an operation that has ended, with its result.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteDataset(self, request, context):
+        """Removes a dataset that no queued or running study uses.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTeam(self, request, context):
+        """The caller's team: its quotas, its usage, its datasets and the models that it may name.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -130,6 +179,11 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     request_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.GetOperationRequest.FromString,
                     response_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.GetOperationResponse.SerializeToString,
             ),
+            'ListOperations': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListOperations,
+                    request_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.ListOperationsRequest.FromString,
+                    response_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.ListOperationsResponse.SerializeToString,
+            ),
             'WatchOperation': grpc.unary_stream_rpc_method_handler(
                     servicer.WatchOperation,
                     request_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.WatchOperationRequest.FromString,
@@ -144,6 +198,21 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     servicer.FetchResult,
                     request_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.FetchResultRequest.FromString,
                     response_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.FetchResultResponse.SerializeToString,
+            ),
+            'DeleteOperation': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteOperation,
+                    request_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.DeleteOperationRequest.FromString,
+                    response_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.DeleteOperationResponse.SerializeToString,
+            ),
+            'DeleteDataset': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteDataset,
+                    request_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.DeleteDatasetRequest.FromString,
+                    response_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.DeleteDatasetResponse.SerializeToString,
+            ),
+            'GetTeam': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTeam,
+                    request_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.GetTeamRequest.FromString,
+                    response_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.GetTeamResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -239,6 +308,33 @@ class OrchestratorService:
             _registered_method=True)
 
     @staticmethod
+    def ListOperations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/probeaudit.v1.OrchestratorService/ListOperations',
+            probeaudit_dot_v1_dot_orchestrator__pb2.ListOperationsRequest.SerializeToString,
+            probeaudit_dot_v1_dot_orchestrator__pb2.ListOperationsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def WatchOperation(request,
             target,
             options=(),
@@ -309,6 +405,87 @@ class OrchestratorService:
             '/probeaudit.v1.OrchestratorService/FetchResult',
             probeaudit_dot_v1_dot_orchestrator__pb2.FetchResultRequest.SerializeToString,
             probeaudit_dot_v1_dot_orchestrator__pb2.FetchResultResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteOperation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/probeaudit.v1.OrchestratorService/DeleteOperation',
+            probeaudit_dot_v1_dot_orchestrator__pb2.DeleteOperationRequest.SerializeToString,
+            probeaudit_dot_v1_dot_orchestrator__pb2.DeleteOperationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteDataset(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/probeaudit.v1.OrchestratorService/DeleteDataset',
+            probeaudit_dot_v1_dot_orchestrator__pb2.DeleteDatasetRequest.SerializeToString,
+            probeaudit_dot_v1_dot_orchestrator__pb2.DeleteDatasetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTeam(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/probeaudit.v1.OrchestratorService/GetTeam',
+            probeaudit_dot_v1_dot_orchestrator__pb2.GetTeamRequest.SerializeToString,
+            probeaudit_dot_v1_dot_orchestrator__pb2.GetTeamResponse.FromString,
             options,
             channel_credentials,
             insecure,

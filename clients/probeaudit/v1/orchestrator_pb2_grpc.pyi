@@ -38,12 +38,22 @@ class OrchestratorServiceStub:
     SubmitStudy: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.SubmitStudyRequest, _orchestrator_pb2.SubmitStudyResponse]
     """Queues a study."""
     GetOperation: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetOperationRequest, _orchestrator_pb2.GetOperationResponse]
+    ListOperations: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListOperationsRequest, _orchestrator_pb2.ListOperationsResponse]
+    """The team's operations, newest first."""
     WatchOperation: _grpc.UnaryStreamMultiCallable[_orchestrator_pb2.WatchOperationRequest, _orchestrator_pb2.WatchOperationResponse]
-    """Sends the operation now and whenever it changes, until it ends. Hanging up does not stop it."""
+    """Sends the operation now, whenever it changes and at least every two seconds, until it ends.
+    Hanging up does not stop it.
+    """
     CancelOperation: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.CancelOperationRequest, _orchestrator_pb2.CancelOperationResponse]
     """Stops an operation. One that has ended stays as it is."""
     FetchResult: _grpc.UnaryStreamMultiCallable[_orchestrator_pb2.FetchResultRequest, _orchestrator_pb2.FetchResultResponse]
     """Sends the findings of an operation that succeeded, then its evidence files in pieces."""
+    DeleteOperation: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteOperationRequest, _orchestrator_pb2.DeleteOperationResponse]
+    """Removes an operation that has ended, with its result."""
+    DeleteDataset: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteDatasetRequest, _orchestrator_pb2.DeleteDatasetResponse]
+    """Removes a dataset that no queued or running study uses."""
+    GetTeam: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetTeamRequest, _orchestrator_pb2.GetTeamResponse]
+    """The caller's team: its quotas, its usage, its datasets and the models that it may name."""
 
 @_typing.type_check_only
 class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
@@ -55,12 +65,22 @@ class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
     SubmitStudy: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.SubmitStudyRequest, _orchestrator_pb2.SubmitStudyResponse]  # type: ignore[assignment]
     """Queues a study."""
     GetOperation: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetOperationRequest, _orchestrator_pb2.GetOperationResponse]  # type: ignore[assignment]
+    ListOperations: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListOperationsRequest, _orchestrator_pb2.ListOperationsResponse]  # type: ignore[assignment]
+    """The team's operations, newest first."""
     WatchOperation: _aio.UnaryStreamMultiCallable[_orchestrator_pb2.WatchOperationRequest, _orchestrator_pb2.WatchOperationResponse]  # type: ignore[assignment]
-    """Sends the operation now and whenever it changes, until it ends. Hanging up does not stop it."""
+    """Sends the operation now, whenever it changes and at least every two seconds, until it ends.
+    Hanging up does not stop it.
+    """
     CancelOperation: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.CancelOperationRequest, _orchestrator_pb2.CancelOperationResponse]  # type: ignore[assignment]
     """Stops an operation. One that has ended stays as it is."""
     FetchResult: _aio.UnaryStreamMultiCallable[_orchestrator_pb2.FetchResultRequest, _orchestrator_pb2.FetchResultResponse]  # type: ignore[assignment]
     """Sends the findings of an operation that succeeded, then its evidence files in pieces."""
+    DeleteOperation: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteOperationRequest, _orchestrator_pb2.DeleteOperationResponse]  # type: ignore[assignment]
+    """Removes an operation that has ended, with its result."""
+    DeleteDataset: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteDatasetRequest, _orchestrator_pb2.DeleteDatasetResponse]  # type: ignore[assignment]
+    """Removes a dataset that no queued or running study uses."""
+    GetTeam: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetTeamRequest, _orchestrator_pb2.GetTeamResponse]  # type: ignore[assignment]
+    """The caller's team: its quotas, its usage, its datasets and the models that it may name."""
 
 class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
     """Runs studies. A submitted study is an operation in the ledger, which outlives the call."""
@@ -89,12 +109,22 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_orchestrator_pb2.GetOperationResponse, _abc.Awaitable[_orchestrator_pb2.GetOperationResponse]]: ...
 
     @_abc_1.abstractmethod
+    def ListOperations(
+        self,
+        request: _orchestrator_pb2.ListOperationsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.ListOperationsResponse, _abc.Awaitable[_orchestrator_pb2.ListOperationsResponse]]:
+        """The team's operations, newest first."""
+
+    @_abc_1.abstractmethod
     def WatchOperation(
         self,
         request: _orchestrator_pb2.WatchOperationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_orchestrator_pb2.WatchOperationResponse], _abc.AsyncIterator[_orchestrator_pb2.WatchOperationResponse]]:
-        """Sends the operation now and whenever it changes, until it ends. Hanging up does not stop it."""
+        """Sends the operation now, whenever it changes and at least every two seconds, until it ends.
+        Hanging up does not stop it.
+        """
 
     @_abc_1.abstractmethod
     def CancelOperation(
@@ -111,5 +141,29 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_orchestrator_pb2.FetchResultResponse], _abc.AsyncIterator[_orchestrator_pb2.FetchResultResponse]]:
         """Sends the findings of an operation that succeeded, then its evidence files in pieces."""
+
+    @_abc_1.abstractmethod
+    def DeleteOperation(
+        self,
+        request: _orchestrator_pb2.DeleteOperationRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.DeleteOperationResponse, _abc.Awaitable[_orchestrator_pb2.DeleteOperationResponse]]:
+        """Removes an operation that has ended, with its result."""
+
+    @_abc_1.abstractmethod
+    def DeleteDataset(
+        self,
+        request: _orchestrator_pb2.DeleteDatasetRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.DeleteDatasetResponse, _abc.Awaitable[_orchestrator_pb2.DeleteDatasetResponse]]:
+        """Removes a dataset that no queued or running study uses."""
+
+    @_abc_1.abstractmethod
+    def GetTeam(
+        self,
+        request: _orchestrator_pb2.GetTeamRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.GetTeamResponse, _abc.Awaitable[_orchestrator_pb2.GetTeamResponse]]:
+        """The caller's team: its quotas, its usage, its datasets and the models that it may name."""
 
 def add_OrchestratorServiceServicer_to_server(servicer: OrchestratorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -130,6 +130,7 @@ class DataAudit(_message.Message):
     OWN_SPLIT_FIELD_NUMBER: _builtins.int
     CROSSING_GROUPS_FIELD_NUMBER: _builtins.int
     RECURRING_ROWS_FIELD_NUMBER: _builtins.int
+    UNSPLIT_CLASSES_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
     rows_with_spans: _builtins.int
     rows_without_group: _builtins.int
@@ -147,6 +148,10 @@ class DataAudit(_message.Message):
     """Held-out rows whose span text occurs in their training part."""
     @_builtins.property
     def classes(self) -> _containers.RepeatedCompositeFieldContainer[Global___ClassCount]: ...
+    @_builtins.property
+    def unsplit_classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Classes missing from the training rows or the test rows of the data's own split."""
+
     def __init__(
         self,
         *,
@@ -160,10 +165,11 @@ class DataAudit(_message.Message):
         own_split: _builtins.bool = ...,
         crossing_groups: _builtins.int = ...,
         recurring_rows: _builtins.int = ...,
+        unsplit_classes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "conflicting_rows", b"conflicting_rows", "crossing_groups", b"crossing_groups", "merged_groups", b"merged_groups", "overhanging_rows", b"overhanging_rows", "own_split", b"own_split", "recurring_rows", b"recurring_rows", "rows", b"rows", "rows_with_spans", b"rows_with_spans", "rows_without_group", b"rows_without_group"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "conflicting_rows", b"conflicting_rows", "crossing_groups", b"crossing_groups", "merged_groups", b"merged_groups", "overhanging_rows", b"overhanging_rows", "own_split", b"own_split", "recurring_rows", b"recurring_rows", "rows", b"rows", "rows_with_spans", b"rows_with_spans", "rows_without_group", b"rows_without_group", "unsplit_classes", b"unsplit_classes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,1 @@
+"""Statistics and outcome rules. Pure functions, shared by the orchestrator and `verify`."""

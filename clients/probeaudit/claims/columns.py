@@ -1,0 +1,20 @@
+"""The names of a probe study's evidence columns. Surface families name their own."""
+
+FILE = "predictions.csv"
+
+ID = "id"
+GROUP = "group"
+LABEL = "label"
+PROBE = "probe"
+FOLD = "fold"
+PERMUTED = "permuted"
+LAYER_0 = "layer_0"
+CONTROL_LABEL = "control_label"
+CONTROL = "control"
+SURFACE = "surface"
+SURFACE_TO_SITE = "surface_to_site"
+
+
+def repeat(number: int) -> str:
+    """The probe under a further seed, counted from 1."""
+    return f"probe_repeat_{number}"

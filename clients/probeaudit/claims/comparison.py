@@ -1,0 +1,125 @@
+"""COMPARISON: one column of a table minus another, for results that were made elsewhere."""
+
+from importlib.metadata import version
+
+import numpy as np
+
+from probeaudit.claims.contrasts import contrast_answers, contrast_scores
+from probeaudit.claims.evidence import content_hash, to_csv
+from probeaudit.claims.intervals import uncertainty_of
+from probeaudit.claims.metrics import Answers
+from probeaudit.claims.outcomes import Obstacle, Wording, conclude
+from probeaudit.claims.phrases import listed
+from probeaudit.datasets.tables import Table
+from probeaudit.errors import InputError
+from probeaudit.v1 import claim_pb2
+from probeaudit.v1.claim_pb2 import Claim, Comparator, Estimand, MatchingUnit, Provenance, Standing
+from probeaudit.v1.fitting_pb2 import METRIC_MACRO_F1, METRIC_MEAN, Metric
+from probeaudit.v1.study_pb2 import Study
+
+_MOST_CLASSES = 1000
+
+
+def comparison(
+    table: Table,
+    *,
+    a: str,
+    b: str,
+    label: str | None,
+    group: str | None,
+    metric: Metric.ValueType | None,
+    settings: Study,
+    cross_validated: bool,
+) -> Claim:
+    """With `label`, columns `a` and `b` hold predicted labels; without, per-row scores.
+
+    `settings` gives the margin, the seed and the interval, with their defaults filled in.
+    """
+    metric = metric or (METRIC_MEAN if label is None else METRIC_MACRO_F1)
+    if (metric == METRIC_MEAN) != (label is None):
+        raise InputError(
+            "the metric 'mean' is for columns of scores, and the others for predicted labels: "
+            "name the label column with the others, and only with them"
+        )
+    if not len(table):
+        raise InputError(f"{table.name} has no rows to compare")
+    names = [str(row) for row in range(len(table))] if group is None else table.texts(group)
+    groups = np.unique(names, return_inverse=True)[1]
+    how = uncertainty_of(
+        settings, cross_validated=cross_validated, held_fixed="whatever made the two columns"
+    )
+    limits = [
+        "This takes the columns as given. It cannot tell whether they were held out, or chosen from many."
+    ]
+    if group is None:
+        limits.append(
+            "No group column was named, so rows count as independent. If not, the interval is too narrow."
+        )
+
+    if label is None:
+        first, second = np.array(table.numbers(a)), np.array(table.numbers(b))
+        contrast, score = contrast_scores(b, first, second, groups, how), float(first.mean())
+    else:
+        truth = table.texts(label)
+        ours, theirs = _answers(table, truth, a, limits), _answers(table, truth, b, limits)
+        contrast, score = contrast_answers(b, ours, theirs, groups, metric, how), ours.score(metric)
+        first, second = ours.correct, theirs.correct
+    contrast.required = True
+
+    used = {name: table.texts(name) for name in (group, label, a, b) if name is not None}
+    draft = Claim(
+        kind=claim_pb2.KIND_COMPARISON,
+        estimand=Estimand(quantity=f"{a} minus {b}", metric=metric, score=score, margin=settings.margin),
+        comparator=Comparator(selection="named by the user", candidates=[contrast]),
+        matching_unit=MatchingUnit(
+            paired="the two columns, row by row",
+            resampled="rows" if group is None else f"whole groups of {group}, the same draw for both sides",
+            rows=len(groups),
+            groups=int(groups.max()) + 1,
+        ),
+        uncertainty=how,
+        limits=limits,
+        standing=Standing(
+            status=claim_pb2.REGISTRATION_EXPLORATORY, ledger="none", reason="A comparison is in no ledger."
+        ),
+        provenance=Provenance(
+            data_hash=content_hash(to_csv(used)), versions={"probeaudit": version("probeaudit")}
+        ),
+    )
+    wording = Wording(
+        subject=a,
+        rival=b,
+        supported=f"Column {a} beats column {b}",
+        falsifier="A paired difference on new groups whose upper limit is under the margin.",
+    )
+    nothing = Obstacle(
+        claim_pb2.OUTCOME_UNINFORMATIVE,
+        "neither column has a single success",
+        "The same comparison on rows where at least one side sometimes succeeds.",
+    )
+    return conclude(draft, contrast, wording, [] if first.any() or second.any() else [nothing])
+
+
+def _answers(table: Table, truth: list[str], column: str, limits: list[str]) -> Answers:
+    classes = {label: number for number, label in enumerate(sorted(set(truth)))}
+    if len(classes) > _MOST_CLASSES:
+        raise InputError(
+            f"{table.name}: the label column has {len(classes):,} classes, and the limit is {_MOST_CLASSES:,}. "
+            "Score each row as 0 or 1, and compare those columns without a label"
+        )
+    predicted = table.texts(column)
+    if unknown := sorted(set(predicted) - set(classes)):
+        shown = listed([repr(value) for value in unknown], most=3)
+        if len(unknown) == len(set(predicted)):
+            raise InputError(
+                f"{table.name}: column {column!r} holds {shown}, and none is a label. Write predictions as "
+                "the labels are written or, if these are scores, name no label column"
+            )
+        limits.append(
+            f"Column {column} predicts {shown}, which no row has as its label. These count as wrong."
+        )
+    return Answers(
+        np.array([classes[label] for label in truth]),
+        np.array([classes.get(label, len(classes)) for label in predicted]),
+        len(classes),
+    )

@@ -1,0 +1,35 @@
+"""DECODABILITY: the probe minus the stronger of chance and a probe trained on permuted labels."""
+
+from probeaudit.claims import columns
+from probeaudit.claims.held_out import HeldOut
+from probeaudit.claims.outcomes import Wording
+from probeaudit.v1.claim_pb2 import KIND_DECODABILITY, Claim, Comparator
+
+
+def decodability(held_out: HeldOut) -> Claim:
+    chance, permuted = held_out.against_chance, held_out.against(columns.PERMUTED, required=True)
+    stronger = permuted if permuted.score > chance.score else chance
+    folds = held_out.run.folds
+    lexical = 2 * sum(fold.layer == 0 for fold in folds) > len(folds)
+    return held_out.record(
+        KIND_DECODABILITY,
+        quantity="the probe's held-out score minus that of the stronger null comparator",
+        comparator=Comparator(
+            selection="the stronger of chance (the majority rate for accuracy, else 1/K) and the same probe "
+            "trained on permuted labels",
+            candidates=[chance, permuted],
+        ),
+        headline=stronger,
+        wording=Wording(
+            subject="the probe",
+            rival="chance" if stronger is chance else "a probe trained on permuted labels",
+            supported=f"The label is linearly decodable from {held_out.run.model.name} at {held_out.site}",
+            if_supported="; layer 0 won, so the information is lexical" if lexical else "",
+            falsifier="A probe that fails to beat chance on new groups, or a source of the label that "
+            "crosses the groups.",
+        ),
+        limits=[
+            "This concerns a linear readout at this site. It does not show that the model uses the "
+            "information, nor that the text alone would not give it."
+        ],
+    )

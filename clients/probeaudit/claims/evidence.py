@@ -1,0 +1,34 @@
+"""Per-row evidence as CSV, in a form that a spreadsheet will not run."""
+
+import csv
+import hashlib
+import io
+import re
+from collections.abc import Mapping, Sequence
+
+Evidence = Mapping[str, Sequence[str]]
+"""Columns of equal length, by name."""
+
+# A spreadsheet takes a cell that starts with = + - or @ for a formula. An apostrophe in front makes
+# it text, so a cell's own leading apostrophe gets one too. Plain numbers are safe as they are.
+_NEEDS_GUARD = re.compile(r"(?![+-]?\d+(\.\d+)?([eE][+-]?\d+)?\Z)(\s*[=+\-@]|['\t\r])")
+
+
+def to_csv(evidence: Evidence) -> bytes:
+    out = io.StringIO()
+    rows = [list(evidence), *zip(*evidence.values(), strict=True)]
+    csv.writer(out).writerows(
+        [f"'{cell}" if _NEEDS_GUARD.match(cell) else cell for cell in row] for row in rows
+    )
+    return out.getvalue().encode()
+
+
+def from_csv(data: bytes) -> Evidence:
+    csv.field_size_limit(max(csv.field_size_limit(), len(data)))
+    rows = csv.reader(io.StringIO(data.decode(), newline=""))
+    columns = zip(*([cell.removeprefix("'") for cell in row] for row in rows), strict=True)
+    return {name: cells for name, *cells in columns}
+
+
+def content_hash(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"

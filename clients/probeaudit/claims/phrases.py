@@ -1,0 +1,38 @@
+"""Numbers and names as the records write them. Limits are rounded outwards, never inwards."""
+
+import math
+from collections.abc import Sequence
+
+from probeaudit.v1 import fitting_pb2
+from probeaudit.v1.claim_pb2 import Claim, Contrast
+
+METRIC_NAMES = {
+    fitting_pb2.METRIC_MACRO_F1: "macro-F1",
+    fitting_pb2.METRIC_ACCURACY: "accuracy",
+    fitting_pb2.METRIC_BALANCED_ACCURACY: "balanced accuracy",
+    fitting_pb2.METRIC_MEAN: "mean score",
+}
+
+
+def round_up(value: float) -> float:
+    # The inner rounding keeps 0.1 + 0.2 from becoming 0.301.
+    return math.ceil(round(value * 1000, 6)) / 1000
+
+
+def limits(difference: Claim | Contrast) -> str:
+    return f"{0 - round_up(-difference.lower):+.3f} to {round_up(difference.upper):+.3f}"
+
+
+def listed(items: Sequence[str], *, most: int = 8) -> str:
+    """Joins as "a, b and c"."""
+    shown = list(items) if len(items) <= most else [*items[:most], f"{len(items) - most} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}" + ("" if n == 1 else "s")
+
+
+def short_name(enum_name: str) -> str:
+    """Turns KIND_BEYOND_SURFACE into BEYOND_SURFACE. For enums whose own name is one word."""
+    return enum_name.partition("_")[2]

@@ -1,0 +1,58 @@
+"""SELECTIVITY: the probe minus the same probe on a control task (Hewitt and Liang, 2019).
+
+The control task gives each distinct span text one random label. A probe can learn it only by
+remembering span texts, so it measures how much of a score such remembering could explain.
+"""
+
+from collections.abc import Iterator
+
+from probeaudit.claims import columns
+from probeaudit.claims.held_out import HeldOut
+from probeaudit.claims.outcomes import Obstacle, Wording
+from probeaudit.v1.claim_pb2 import KIND_SELECTIVITY, OUTCOME_UNINFORMATIVE, Claim, Comparator
+
+_LEAST_RECURRENCE = 0.5
+
+
+def selectivity(held_out: HeldOut) -> Claim:
+    control = held_out.against(columns.CONTROL, truth=columns.CONTROL_LABEL, required=True)
+    recurrence = held_out.run.data.recurring_rows / len(held_out.groups)
+    return held_out.record(
+        KIND_SELECTIVITY,
+        quantity="the probe's held-out score on the label minus its score on the control task",
+        comparator=Comparator(
+            selection="one random label for each distinct span text, in the label's own proportions, probed "
+            "at the same layer with its own choice of penalty",
+            candidates=[control, held_out.against_chance],
+        ),
+        headline=control,
+        wording=Wording(
+            subject="the label's probe",
+            rival="the control task's probe",
+            supported="The probe is selective",
+            falsifier="A control task, drawn anew or on data whose span texts recur more, that the same probe "
+            "learns as well as it learns the label.",
+        ),
+        limits=[
+            "This concerns remembering span texts. The characters in or around the span may still give the label.",
+            f"{recurrence:.0%} of the held-out rows have a span text that occurs in their training rows. "
+            "On the others the control can only guess.",
+        ],
+        obstacles=list(_unlearnable(held_out, recurrence)),
+    )
+
+
+def _unlearnable(held_out: HeldOut, recurrence: float) -> Iterator[Obstacle]:
+    if recurrence < _LEAST_RECURRENCE:
+        yield Obstacle(
+            OUTCOME_UNINFORMATIVE,
+            f"only {recurrence:.0%} of the held-out rows have a span text seen in training, so the control "
+            "task cannot be learned",
+            "The same study on data where most span texts recur across groups.",
+        )
+    elif not set(held_out.evidence[columns.CONTROL_LABEL]) >= set(held_out.evidence[columns.LABEL]):
+        yield Obstacle(
+            OUTCOME_UNINFORMATIVE,
+            "there are too few distinct span texts for a control task with all the label's classes",
+            "The same study on data with more distinct span texts.",
+        )

@@ -1,0 +1,27 @@
+"""Folds that keep groups whole."""
+
+import numpy as np
+
+from probeaudit.claims.metrics import Ints
+
+
+def grouped_folds(labels: Ints, groups: Ints, folds: int, *, seed: int) -> Ints:
+    """Returns each row's fold. With fewer groups than folds, each group is a fold.
+
+    Groups are dealt out largest first, each to the fold that has least of the classes it holds, so
+    that a rare class reaches as many folds as it can. No fold stays empty, which scikit-learn's
+    StratifiedGroupKFold does not promise.
+    """
+    groups = np.unique(groups, return_inverse=True)[1]
+    shares = np.zeros((groups.max() + 1, labels.max() + 1))
+    np.add.at(shares, (groups, labels), 1 / np.bincount(labels)[labels])
+    sizes = np.bincount(groups)
+
+    order = np.random.RandomState(seed).permutation(len(sizes))
+    held, rows = np.zeros((folds, shares.shape[1])), np.zeros(folds)
+    fold_of = np.empty(len(sizes), dtype=np.intp)
+    for group in order[np.argsort(-sizes[order], kind="stable")]:
+        fold_of[group] = fold = np.lexsort((rows, np.round(held @ shares[group], 15)))[0]
+        held[fold] += shares[group]
+        rows[fold] += sizes[group]
+    return fold_of[groups]

@@ -1,0 +1,1 @@
+"""Nested selection, shared by the probe and the surface classifiers so that both get the same effort."""

@@ -1,0 +1,62 @@
+"""A fitting task, checked and in arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from probeaudit.claims.metrics import Ints
+from probeaudit.errors import InputError
+from probeaudit.v1 import fitting_pb2
+from probeaudit.v1.fitting_pb2 import Metric, Split
+
+_MOST_CLASSES = 256
+_MOST_PARTS = 256
+_METRICS = (
+    fitting_pb2.METRIC_UNSPECIFIED,
+    fitting_pb2.METRIC_MACRO_F1,
+    fitting_pb2.METRIC_ACCURACY,
+    fitting_pb2.METRIC_BALANCED_ACCURACY,
+)
+
+
+@dataclass(frozen=True)
+class Task:
+    labels: Ints
+    classes: int
+    parts: Ints
+    splits: list[Split]
+    metric: Metric.ValueType
+    balanced: bool
+
+    def rows_in(self, parts: frozenset[int]) -> Ints:
+        return np.flatnonzero(np.isin(self.parts, list(parts)))
+
+
+def leave_one_out(parts: list[int]) -> list[Split]:
+    """Each part is the test part once, and all the others train and validate."""
+    rests = {test: [part for part in parts if part != test] for test in parts}
+    return [Split(train=rest, validation=rest, test=[test]) for test, rest in rests.items()]
+
+
+def read_task(task: fitting_pb2.Task, rows: int) -> Task:
+    if not rows or len(task.labels) != rows or len(task.parts) != rows:
+        raise InputError(
+            f"a task needs rows, with one label and one part for each: got {rows} rows, "
+            f"{len(task.labels)} labels and {len(task.parts)} parts"
+        )
+    if not max(1, *task.labels) < task.classes <= _MOST_CLASSES:
+        raise InputError(f"a task's `classes` must be from 2 to {_MOST_CLASSES}, and above every label")
+    if task.metric not in _METRICS:
+        raise InputError("a task's metric must be macro-F1, accuracy or balanced accuracy")
+    parts = set(task.parts)
+    if max(len(parts), len(task.splits)) > _MOST_PARTS:
+        raise InputError(f"a task takes at most {_MOST_PARTS} parts and splits: put its rows into folds")
+    splits = list(task.splits) or leave_one_out(sorted(parts))
+    for split in splits:
+        train, test = set(split.train), set(split.test)
+        if not train or not test or not train | test <= parts:
+            raise InputError("each split needs training and test parts, and each part needs rows")
+        if train & test or not set(split.validation) <= train:
+            raise InputError("a split's validation parts must be training parts, and its test parts must not")
+    labels, row_parts = np.array(task.labels, dtype=np.intp), np.array(task.parts, dtype=np.intp)
+    return Task(labels, task.classes, row_parts, splits, task.metric, task.balanced)

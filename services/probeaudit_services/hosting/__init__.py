@@ -1,0 +1,1 @@
+"""Puts servicers behind gRPC: in one process, or before Ray Serve replicas."""

@@ -1,0 +1,69 @@
+"""What every long-running server process has: logs, a monitoring port, and a way to be stopped."""
+
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterable
+from socketserver import ThreadingMixIn
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+import structlog
+from prometheus_client import make_wsgi_app
+
+from probeaudit.errors import InputError
+from probeaudit_services.hosting.rpc import Server
+from probeaudit_services.settings import Settings
+
+
+def log_as_json(level: int = logging.INFO) -> None:
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            structlog.processors.format_exc_info,
+            structlog.processors.JSONRenderer(),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )
+
+
+def stop_signal() -> threading.Event:
+    """Returns an event that SIGTERM and SIGINT set."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+class _Monitor(ThreadingMixIn, WSGIServer):
+    daemon_threads = True
+
+
+class _Quiet(WSGIRequestHandler):
+    def log_message(self, *_: object) -> None:
+        """Probes and scrapes would flood the log."""
+
+
+def serve_monitor(server: Server, settings: Settings) -> None:
+    """Serves /metrics, /live and /ready over HTTP, if asked to: Kubernetes' gRPC probe has no TLS."""
+    if settings.monitor_listen is None:
+        return
+    metrics = make_wsgi_app()
+
+    def app(environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        if environ["PATH_INFO"] == "/metrics":
+            return list(metrics(environ, start))
+        answers = {"/live": "200 OK", "/ready": "200 OK" if server.serving else "503 Service Unavailable"}
+        status = answers.get(environ["PATH_INFO"], "404 Not Found")
+        start(status, [("Content-Type", "text/plain")])
+        return [status.encode()]
+
+    host, _, port = settings.monitor_listen.rpartition(":")
+    try:
+        monitor = make_server(host, int(port), app, _Monitor, _Quiet)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot listen on {settings.monitor_listen} for monitoring: {error}") from None
+    threading.Thread(target=monitor.serve_forever, name="monitor", daemon=True).start()

@@ -1,0 +1,1 @@
+"""Fits linear probes on arrays."""

@@ -1,0 +1,52 @@
+"""ProbingService."""
+
+import math
+from collections.abc import Iterable
+from importlib.metadata import version
+
+import numpy as np
+
+from probeaudit import tensors
+from probeaudit.errors import InputError
+from probeaudit.tensors import Floats
+from probeaudit.v1.probing_pb2 import FitProbesRequest, FitProbesResponse, ProbePlan
+from probeaudit_services.fitting.nested import fit_task
+from probeaudit_services.fitting.scaling import varying
+from probeaudit_services.fitting.tasks import read_task
+from probeaudit_services.fitting.threads import fitting_threads
+from probeaudit_services.probing.probe import Probe
+
+
+class ProbingServicer:
+    def __init__(self, *, threads: int) -> None:
+        self._threads = fitting_threads(threads)
+        self._versions = {"scikit-learn": version("scikit-learn")}
+
+    def FitProbes(self, requests: Iterable[FitProbesRequest]) -> FitProbesResponse:
+        plan, features = _receive(requests)
+        tasks = [read_task(task, len(features)) for task in plan.tasks]
+        probe = Probe(features, c=plan.c or None, pca=plan.pca or None)
+        return FitProbesResponse(
+            fits=[fit_task(probe, task, self._threads) for task in tasks],
+            degenerate=not varying(features).any(),
+            versions=self._versions,
+        )
+
+
+def _receive(requests: Iterable[FitProbesRequest]) -> tuple[ProbePlan, Floats]:
+    plan, pieces = ProbePlan(), []
+    for request in requests:
+        plan.MergeFrom(request.plan)
+        if request.HasField("rows"):
+            pieces.append(tensors.decode(request.rows))
+    if not plan.tasks or not pieces:
+        raise InputError("send a plan with at least one task, and the rows of an array")
+    if (plan.HasField("c") and not 0 < plan.c < math.inf) or (plan.HasField("pca") and plan.pca == 0):
+        raise InputError("`c` and `pca` must be above zero, or left out")
+    if any(piece.ndim != 2 or piece.shape[1:] != pieces[0].shape[1:] or not piece.size for piece in pieces):
+        raise InputError("each piece of the array must have shape [rows, features], with the same features")
+    features = np.concatenate(pieces)
+    finite = np.isfinite(features).all(axis=1)
+    if not finite.all():
+        raise InputError("the array holds NaN or infinity: mend or remove the row", row=int(finite.argmin()))
+    return plan, features

@@ -1,0 +1,126 @@
+"""A server's settings. Each is an environment variable: PROBEAUDIT_ and its name in capitals."""
+
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from probeaudit.errors import InputError
+
+
+class Scaling(BaseModel, extra="forbid", frozen=True):
+    """The replicas of one deployment. Each works on one chunk at a time."""
+
+    min_replicas: int = Field(0, ge=0)
+    max_replicas: PositiveInt = 1
+    cpus: float = Field(0.25, ge=0)
+    gpus: float = Field(0, ge=0, le=1)
+    threads: PositiveInt | None = None
+    """Compute threads in each replica. Unset: the server's `threads`."""
+    idle_seconds: PositiveFloat = 300
+    """How long a replica that is not needed stays."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> "Scaling":
+        if self.min_replicas > self.max_replicas:
+            raise ValueError("min_replicas is above max_replicas")
+        return self
+
+
+class AllowedModel(Scaling, frozen=True):
+    """One entry of the allow-list."""
+
+    source: str = ""
+    """A hub id or a folder. Empty: the entry's own name."""
+    revision: str = ""
+    dtype: Literal["float32", "bfloat16", "float16"] | None = None
+
+
+class Limits(BaseModel, extra="forbid", frozen=True):
+    """What one request may hold, and how often a team may call."""
+
+    rows: PositiveInt = 500_000
+    text_characters: PositiveInt = 200_000
+    upload_bytes: PositiveInt = 1 << 30
+    calls_per_second: PositiveFloat = 100
+    """For each team and orchestrator. Five seconds' worth may come at once."""
+    streams: PositiveInt = 64
+    """Calls that one team may have open on one orchestrator."""
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="PROBEAUDIT_", env_nested_delimiter="__", env_ignore_empty=True
+    )
+
+    # Where things are kept.
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("probeaudit"))
+    database_url: SecretStr | None = None
+    blob_url: str | None = None
+    redis_url: SecretStr | None = None
+    cache_bytes: int = Field(20 << 30, ge=0)
+    share_cache: bool = False
+    ledger_name: str | None = None
+
+    # Computing.
+    device: str = "auto"
+    batch_tokens: PositiveInt | None = None
+    threads: PositiveInt | None = None
+    models: dict[str, AllowedModel] = {}
+    replicas: dict[str, Scaling] = {}
+    """By service, for those that run no model."""
+
+    # This process's own ports.
+    listen: str = "127.0.0.1:7470"
+    monitor_listen: str | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    plaintext: bool = False
+    """Allows listening beyond loopback without TLS, where something else protects the traffic."""
+    auth: bool = False
+    drain_seconds: float = Field(30, ge=0)
+
+    # Between the orchestrator and the compute services.
+    services: dict[str, str] = {}
+    services_ca: Path | None = None
+    internal_token: SecretStr | None = None
+
+    # Scheduling.
+    limits: Limits = Limits()
+    lease_seconds: PositiveFloat = 20
+    patience_seconds: PositiveFloat = 900
+    """How long a study waits for a service or the ledger to come back."""
+    running_per_team: PositiveInt = 3
+    total_slots: PositiveInt | None = None
+    """Chunks in work at once across all services, where they share one machine's cores."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Settings":
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise ValueError("give both tls_cert and tls_key, or neither")
+        if len(self.sources) < len(self.models):
+            raise ValueError("two entries of models have the same source")
+        return self
+
+    @property
+    def sources(self) -> dict[str, AllowedModel]:
+        """The allow-list by the name that reaches the compute services."""
+        return {model.source or name: model for name, model in self.models.items()}
+
+    def scaling(self, service: str, source: str | None = None) -> Scaling:
+        """`source` is given for a service that runs a model."""
+        known = self.replicas.get(service) if source is None else self.sources.get(source)
+        return known or Scaling()
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except SettingsError as error:
+        raise InputError(f"a PROBEAUDIT_ variable is not valid JSON: {error}") from None
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        name = "__".join(map(str, fault["loc"])).upper() or "*"
+        raise InputError(f"the setting PROBEAUDIT_{name} is wrong: {fault['msg']}") from None

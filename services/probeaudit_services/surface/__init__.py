@@ -1,0 +1,1 @@
+"""Fits classifiers that never run a language model."""

@@ -1,0 +1,44 @@
+"""SurfaceService."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from probeaudit.errors import InputError
+from probeaudit.v1 import surface_pb2
+from probeaudit.v1.dataset_pb2 import ProbeRow
+from probeaudit.v1.surface_pb2 import FitSurfaceRequest, FitSurfaceResponse, SurfacePlan
+from probeaudit_services.fitting.nested import Learner, fit_task
+from probeaudit_services.fitting.tasks import read_task
+from probeaudit_services.fitting.threads import fitting_threads
+from probeaudit_services.surface.learners import BoostedFeatures, LinearFeatures, Ngrams
+from probeaudit_services.surface.views import VIEWS, Cut
+
+
+class SurfaceServicer:
+    def __init__(self, *, threads: int) -> None:
+        self._threads = fitting_threads(threads)
+
+    def FitSurface(self, requests: Iterable[FitSurfaceRequest]) -> FitSurfaceResponse:
+        whole = FitSurfaceRequest()
+        for request in requests:
+            whole.MergeFrom(request)
+        task = read_task(whole.plan.task, len(whole.rows))
+        return FitSurfaceResponse(fit=fit_task(_learner(whole.plan, whole.rows), task, self._threads))
+
+
+def _learner(plan: SurfacePlan, rows: Sequence[ProbeRow]) -> Learner:
+    if plan.family in VIEWS:
+        texts = [VIEWS[plan.family](Cut.of(row)) for row in rows]
+        return Ngrams(texts, words=plan.family == surface_pb2.FAMILY_WORDS)
+    if plan.family == surface_pb2.FAMILY_VIEW:
+        if plan.view not in rows[0].views:
+            raise InputError(f"the rows have no view {plan.view!r}: name one of {sorted(rows[0].views)}")
+        return Ngrams([row.views[plan.view] for row in rows], words=False)
+    if plan.family not in (surface_pb2.FAMILY_FEATURES_LINEAR, surface_pb2.FAMILY_FEATURES_BOOSTED):
+        raise InputError("the plan names no family that this server knows")
+    if not (names := sorted(rows[0].features)):
+        raise InputError("this family reads the rows' features, and they have none")
+    features = np.array([[row.features[name] for name in names] for row in rows])
+    linear = plan.family == surface_pb2.FAMILY_FEATURES_LINEAR
+    return LinearFeatures(features) if linear else BoostedFeatures(features)

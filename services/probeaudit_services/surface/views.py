@@ -1,0 +1,70 @@
+"""What each text family reads of a row."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from probeaudit.v1 import surface_pb2
+from probeaudit.v1.dataset_pb2 import ProbeRow
+from probeaudit.v1.surface_pb2 import Family
+
+# Private-use characters: one each, so that a 4-gram reaches past them, and absent from ordinary text.
+SITE, REPEAT, OPEN, CLOSE = "\ue000", "\ue001", "\ue002", "\ue003"
+
+_WINDOW = 120
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A text, cut at its span."""
+
+    before: str
+    span: str
+    after: str
+
+    @classmethod
+    def of(cls, row: ProbeRow) -> "Cut":
+        text = row.text
+        if row.HasField("start"):
+            start, end = row.start, row.end
+        else:
+            end = len(text.rstrip())
+            start = end - len(text.rsplit(maxsplit=1)[-1]) if end else 0
+        return cls(text[:start], text[start:end], text[end:])
+
+    def masked(self) -> "Cut":
+        """Hides the span, and its repeats as a whole word: masking `i` leaves `if` alone."""
+        word = self.span.strip()
+        if not word:
+            return Cut(self.before, SITE, self.after)
+        repeats = re.compile(rf"(?<!\w){re.escape(word)}(?!\w)")
+        return Cut(repeats.sub(REPEAT, self.before), SITE, repeats.sub(REPEAT, self.after))
+
+    def marked(self) -> "Cut":
+        """Shows where the span is. Rows of one text would otherwise look the same."""
+        return Cut(self.before, OPEN + self.span + CLOSE, self.after)
+
+    def line(self) -> "Cut":
+        start = max(self.before.rfind("\n"), self.before.rfind("\r")) + 1
+        return Cut(self.before[start:], self.span, re.split(r"[\r\n]", self.after, maxsplit=1)[0])
+
+    def window(self) -> "Cut":
+        return Cut(self.before[-_WINDOW:], self.span, self.after[:_WINDOW])
+
+    def to_site(self) -> "Cut":
+        return Cut(self.before, self.span, "")
+
+    @property
+    def text(self) -> str:
+        return self.before + self.span + self.after
+
+
+VIEWS: dict[Family.ValueType, Callable[[Cut], str]] = {
+    surface_pb2.FAMILY_SPAN: lambda cut: cut.span,
+    surface_pb2.FAMILY_MASKED_LINE: lambda cut: cut.line().masked().text,
+    surface_pb2.FAMILY_MASKED_WINDOW: lambda cut: cut.masked().window().text,
+    surface_pb2.FAMILY_TEXT: lambda cut: cut.marked().text,
+    surface_pb2.FAMILY_WORDS: lambda cut: cut.marked().text,
+    surface_pb2.FAMILY_LINE_TO_SITE: lambda cut: cut.line().to_site().marked().text,
+    surface_pb2.FAMILY_TEXT_TO_SITE: lambda cut: cut.to_site().marked().text,
+}
