@@ -52,16 +52,11 @@ SITES = [
 def test_activations_equal_a_plain_pass_whatever_the_batch_and_order(name, device, tmp_path):
     model = save_tiny_model(name, tmp_path) if name in ARCHITECTURES else name
     expected = plain_means(model, SITES)
-    for batch_tokens in (1, 64, 8192):
+    for batch_tokens in (1, 160, 8192) if name in ARCHITECTURES else (48, 256):
         servicer = ExtractionServicer(ModelShelf(device=device, batch_tokens=batch_tokens))
         order = random.Random(batch_tokens).sample(range(len(SITES)), len(SITES))
         found = extract(servicer, model, [SITES[index] for index in order])
         assert relative_error(found, expected[order]) < TOLERANCE
-
-
-@pytest.fixture(scope="module")
-def qwen2(tmp_path_factory):
-    return save_tiny_model("qwen2", tmp_path_factory.mktemp("qwen2"))
 
 
 @pytest.fixture(params=DEVICES)

@@ -96,7 +96,7 @@ class Extraction:
         return Span(row, site.start, site.end)
 
     def _refuse_non_finite(self, batch: Batch) -> None:
-        finite = np.isfinite(batch.vectors).all(axis=2)
+        finite = np.isfinite(batch.vectors).min(axis=2)
         if finite.all():
             return
         row, place = min(

@@ -7,7 +7,7 @@ from probeaudit_services.models.alignment import TokenSite
 from probeaudit_services.models.architecture import Architecture
 from probeaudit_services.models.prompting import TokenIds
 
-_PADDING_SHARE = 1 / 16
+_PADDING_SHARE = 1 / 12
 """A pass has a fixed cost of about this share of a full batch, so more padding is worse than a new pass."""
 
 

@@ -115,7 +115,7 @@ def _reserved_positions(text: PreTrainedConfig) -> int:
     if text.model_type not in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
         return 0
     with torch.device("meta"):
-        skeleton: torch.nn.Module = MODEL_MAPPING[type(text)](text)
+        skeleton: torch.nn.Module = MODEL_MAPPING[type(text)](text)  # type: ignore[operator]
     for name, module in skeleton.named_modules():
         if name.endswith("position_embeddings") and isinstance(module, torch.nn.Embedding):
             return 0 if module.padding_idx is None else module.padding_idx + 1

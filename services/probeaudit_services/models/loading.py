@@ -9,6 +9,7 @@ from transformers import AutoModel, AutoModelForCausalLM, PreTrainedModel
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 from probeaudit.errors import InputError, ProbeAuditError
+from probeaudit_services.models.kernels import use_fast_kernels
 from probeaudit_services.models.model import Model
 from probeaudit_services.models.network import Network, find_blocks
 from probeaudit_services.models.trials import try_network
@@ -36,6 +37,7 @@ def load_network(model: Model) -> Network:
             causal=architecture.causal,
         )
         nn.Module.to(whole if network.language_model else body, model.device)
+        use_fast_kernels(body)
         return try_network(network, model)
     except InputError as error:
         raise InputError(
@@ -49,8 +51,9 @@ def load_network(model: Model) -> Network:
 
 def _read_weights(model: Model, *, with_head: bool) -> tuple[PreTrainedModel, set[str]]:
     """Also returns the names of the weights that transformers filled with random numbers."""
+    loader = AutoModelForCausalLM if with_head else AutoModel
     try:
-        whole, report = (AutoModelForCausalLM if with_head else AutoModel).from_pretrained(
+        whole, report = loader.from_pretrained(  # type: ignore[misc]
             model.checkpoint.folder,
             dtype=model.dtype,
             use_safetensors=True,

@@ -1,5 +1,6 @@
 """A model as far as it can be known without its weights."""
 
+import logging
 import os
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -28,8 +29,8 @@ from probeaudit_services.models.tokenizer import Tokenizer, read_tokenizer
 
 _DTYPES = {DTYPE_FLOAT32: torch.float32, DTYPE_BFLOAT16: torch.bfloat16, DTYPE_FLOAT16: torch.float16}
 
-# On a CPU, larger batches fall out of the cache and run slower.
-_BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
+# On a CPU, a larger batch multiplies no faster, and each of its tensors costs fresh pages from the system.
+_BATCH_TOKENS = {"cpu": 512, "cuda": 16384}
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,6 @@ def _quieten_libraries() -> None:
     """The client draws the progress, and what these would warn of is checked and refused here."""
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     if "TRANSFORMERS_VERBOSITY" not in os.environ:
-        transformers.logging.set_verbosity(transformers.logging.ERROR)
+        transformers.logging.set_verbosity(logging.ERROR)
     if "HF_HUB_VERBOSITY" not in os.environ:
-        huggingface_hub.logging.set_verbosity(huggingface_hub.logging.ERROR)
+        huggingface_hub.logging.set_verbosity(logging.ERROR)

@@ -1,0 +1,21 @@
+import pytest
+
+from probeaudit_services.extraction.servicer import ExtractionServicer
+from probeaudit_services.models.shelf import ModelShelf
+from tests.tiny_models import save_tiny_model
+
+
+@pytest.fixture(scope="session")
+def qwen2(tmp_path_factory):
+    """Shared, so no test may change it."""
+    return save_tiny_model("qwen2", tmp_path_factory.mktemp("qwen2"))
+
+
+@pytest.fixture
+def shelf():
+    return ModelShelf(batch_tokens=64)
+
+
+@pytest.fixture
+def servicer(shelf):
+    return ExtractionServicer(shelf)
