@@ -1,7 +1,7 @@
 """A server's settings. Each is an environment variable: PROBEAUDIT_ and its name in capitals."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import platformdirs
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, model_validator
@@ -115,9 +115,16 @@ class Settings(BaseSettings):
         return known or Scaling()
 
 
+_Kind = TypeVar("_Kind", bound=BaseSettings)
+
+
 def read_settings() -> Settings:
+    return read_environment(Settings)
+
+
+def read_environment(kind: type[_Kind]) -> _Kind:
     try:
-        return Settings()
+        return kind()
     except SettingsError as error:
         raise InputError(f"a PROBEAUDIT_ variable is not valid JSON: {error}") from None
     except ValidationError as error:

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Iterable
 from socketserver import ThreadingMixIn
+from typing import Protocol
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -13,7 +14,6 @@ import structlog
 from prometheus_client import make_wsgi_app
 
 from probeaudit.errors import InputError
-from probeaudit_services.hosting.rpc import Server
 from probeaudit_services.settings import Settings
 
 
@@ -47,7 +47,11 @@ class _Quiet(WSGIRequestHandler):
         """Probes and scrapes would flood the log."""
 
 
-def serve_monitor(server: Server, settings: Settings) -> None:
+class Monitored(Protocol):
+    serving: bool
+
+
+def serve_monitor(server: Monitored, settings: Settings) -> None:
     """Serves /metrics, /live and /ready over HTTP, if asked to: Kubernetes' gRPC probe has no TLS."""
     if settings.monitor_listen is None:
         return

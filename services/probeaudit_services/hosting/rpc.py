@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any
 
@@ -33,6 +34,13 @@ _STATUS_CHARACTERS = 600  # the status travels in headers, which gRPC caps at 8 
 _log = structlog.get_logger()
 _calls = Counter("probeaudit_calls", "Calls that have ended", ["method", "code"])
 _seconds = Histogram("probeaudit_call_seconds", "How long calls took", ["method"])
+
+_context: ContextVar[grpc.ServicerContext] = ContextVar("context")
+
+
+def caller_is_waiting() -> bool:
+    """For a servicer that waits long: false once its caller has hung up or the deadline has passed."""
+    return _context.get().is_active()
 
 
 def token_door(servicer: Servicer, secret: str) -> Door:
@@ -72,6 +80,7 @@ class Server:
         settings: Settings,
         *,
         authenticated: bool,
+        serving: bool = True,
     ) -> None:
         check_exposure(address, settings, authenticated=authenticated)
         self._server = grpc.server(
@@ -95,7 +104,7 @@ class Server:
         reflection.enable_server_reflection(
             [*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server
         )
-        self.set_serving(True)
+        self.set_serving(serving)
 
         try:
             if settings.tls_cert and settings.tls_key and not address.startswith("unix:"):
@@ -128,6 +137,7 @@ def _handler(method: MethodDescriptor, door: Door) -> "grpc.RpcMethodHandler[Any
     @contextmanager
     def entered(context: grpc.ServicerContext) -> Iterator[Callable[[Any], Any]]:
         token = str(dict(context.invocation_metadata()).get("authorization", "")).removeprefix("Bearer ")
+        _context.set(context)
         with _reported(method.name, context), door(token) as servicer:
             yield getattr(servicer, method.name)
 
