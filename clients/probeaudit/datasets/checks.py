@@ -1,6 +1,7 @@
 """What makes probe rows fit for a study. The client checks before it uploads, and the server again."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -20,6 +21,7 @@ def check_probe_rows(rows: Sequence[ProbeRow]) -> None:
     for index, row in enumerate(rows):
         if fault := _own_fault(row) or _fault_beside(row, rows[0]):
             raise InputError(fault, row=index)
+    _check_line_ends(rows)
     _check_ids(rows)
     _check_classes(rows)
     _check_all_or_none(rows)
@@ -67,6 +69,26 @@ def _fault_beside(row: ProbeRow, first: ProbeRow) -> str | None:
 
 def _listed(names: Iterable[str]) -> str:
     return ", ".join(map(repr, sorted(names))) or "none"
+
+
+def _check_line_ends(rows: Sequence[ProbeRow]) -> None:
+    """Git and editors on Windows turn the line breaks inside CSV cells into CRLF, which moves every span."""
+    moved = {index: row for index, row in enumerate(rows) if "\r\n" in row.text[: row.start + 1]}
+    astray = [index for index, row in moved.items() if not _is_whole_words(row.text, row)]
+    if len(astray) > max(2, len(moved) / 2) and all(
+        _is_whole_words(row.text.replace("\r\n", "\n"), row) for row in moved.values()
+    ):
+        raise InputError(
+            "the text has CRLF line breaks, but the spans fit whole words only with LF, so the line breaks "
+            "seem to have changed after the spans were counted. Convert the file back to LF.",
+            row=astray[0],
+        )
+
+
+def _is_whole_words(text: str, row: ProbeRow) -> bool:
+    span = text[row.start : row.end]
+    cuts_a_word = any(re.fullmatch(r"\w\w", text[edge - 1 : edge + 1]) for edge in (row.start, row.end))
+    return bool(span) and span == span.strip() and not cuts_a_word
 
 
 def _check_ids(rows: Sequence[ProbeRow]) -> None:

@@ -20,6 +20,7 @@ _QUOTING = 'Put a cell that holds a separator, a quote or a line break in quotes
 class _Record(NamedTuple):
     line: int
     cells: list[str]
+    source: str
 
     @property
     def filled(self) -> int:
@@ -30,15 +31,14 @@ def read_delimited(text: str, name: str) -> Sheet:
     # The limit belongs to the process. It is only ever raised, so that other threads come to no harm.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     separator = _separator(text)
-    records = list(_records(text, separator, name))
+    records = list(_records(text, separator, name, padded=_is_padded(text, separator)))
     if not records:
         return Sheet([], [], [])
     header, *body = records[_title_rows(records) :]
     names = _names(header, name)
     width = max(names) + 1
-    # Files joined with `cat` repeat their header, which would otherwise become a class.
-    body = [record for record in body if record.cells != header.cells]
-    for line, cells in body:
+    body = _without_header(body, header)
+    for line, cells, _ in body:
         if len(cells) < width or any(cell.strip() for cell in cells[width:]):
             raise InputError(
                 f"{name}, line {line}: this row has {len(cells)} cells, but the header on line "
@@ -53,7 +53,7 @@ def read_delimited(text: str, name: str) -> Sheet:
 
 
 def _separator(text: str) -> str:
-    """The first separator that is sniffed in a line and splits most rows alike.
+    """Of the separators sniffed in the first lines, the one that splits most rows alike.
 
     Lines are sniffed singly because the header is the only one free of prose or code, whose commas and
     semicolons mislead the sniffer, and a title may stand above it.
@@ -73,16 +73,26 @@ def _separator(text: str) -> str:
     return max(dict.fromkeys(sniffed), key=rows_alike, default=",")
 
 
-def _records(text: str, separator: str, name: str) -> Iterator[_Record]:
+def _is_padded(text: str, separator: str) -> bool:
+    """Whether a space follows every separator, as in a typed file. Kept, it would shift each span."""
+    try:
+        records = _records(text, separator, "", padded=True)
+        return all(record.source.count(f"{separator} ") >= record.filled - 1 for record in records)
+    except InputError:
+        return False
+
+
+def _records(text: str, separator: str, name: str, *, padded: bool = False) -> Iterator[_Record]:
     """The rows that are not empty. Line breaks within a cell stay as they are."""
     lines = io.StringIO(text, newline="").readlines()
-    reader = csv.reader(lines, delimiter=separator, strict=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
     done = 0
     try:
         for cells in reader:
-            if separator == "\t" and _swallows_rows(lines[done : reader.line_num], len(cells)):
+            own_lines = lines[done : reader.line_num]
+            if separator == "\t" and _swallows_rows(own_lines, len(cells)):
                 raise csv.Error(f"it runs on to line {reader.line_num}, over what look like rows")
-            record = _Record(done + 1, cells)
+            record = _Record(done + 1, cells, "".join(own_lines))
             done = reader.line_num
             if record.filled:
                 yield record
@@ -102,6 +112,14 @@ def _title_rows(records: list[_Record]) -> int:
     """How many rows stand above the header. A title fills at most half as many cells as a usual row."""
     usual = max(multimode(record.filled for record in records))
     return next(index for index, record in enumerate(records) if 2 * record.filled > usual)
+
+
+def _without_header(body: list[_Record], header: _Record) -> list[_Record]:
+    """Files joined with `cat` repeat their header, which would otherwise become a class."""
+    others = [record for record in body if record.cells != header.cells]
+    # Under the header `0,1` or `a,b`, where the names are values too, such a row is data.
+    names_are_values = set(header.cells) <= {cell for record in others for cell in record.cells}
+    return body if names_are_values else others
 
 
 def _names(header: _Record, name: str) -> dict[int, str]:
