@@ -42,7 +42,12 @@ def test_columns_map_every_field(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "texts"),
-    [("label, text\nx, a\ny, b\n", ["a", "b"]), ("label, text\nx, a\ny,b\n", [" a", "b"])],
+    [
+        ("label, text\nx, a\ny, b\n", ["a", "b"]),
+        ('label, text\nx, a\ny," b"\n', ["a", " b"]),
+        ("label,text\nx, a\ny, b\n", [" a", " b"]),
+        ("label, text\nx, a\ny,b\n", [" a", "b"]),
+    ],
 )
 def test_a_leading_space_is_text_unless_every_separator_has_one(tmp_path, content, texts):
     (tmp_path / "rows.csv").write_text(content)

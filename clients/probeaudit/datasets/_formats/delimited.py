@@ -75,9 +75,12 @@ def _separator(text: str) -> str:
 
 def _is_padded(text: str, separator: str) -> bool:
     """Whether a space follows every separator, as in a typed file. Kept, it would shift each span."""
+    space, quote = f"{separator} ", f'{separator}"'
+    records = (record for record in _records(text, separator, "", padded=True) if record.filled > 1)
     try:
-        records = _records(text, separator, "", padded=True)
-        return all(record.source.count(f"{separator} ") >= record.filled - 1 for record in records)
+        return any(space in header.source for header in islice(records, 1)) and all(
+            record.source.count(space) + record.source.count(quote) >= record.filled - 1 for record in records
+        )
     except InputError:
         return False
 
