@@ -13,10 +13,10 @@ from probeaudit.errors import InputError
 class Scaling(BaseModel, extra="forbid", frozen=True):
     """The replicas of one deployment. Each works on one chunk at a time."""
 
-    min_replicas: int = Field(0, ge=0)
+    min_replicas: int = Field(default=0, ge=0)
     max_replicas: PositiveInt = 1
-    cpus: float = Field(0.25, ge=0)
-    gpus: float = Field(0, ge=0, le=1)
+    cpus: float = Field(default=0.25, ge=0)
+    gpus: float = Field(default=0, ge=0, le=1)
     threads: PositiveInt | None = None
     """Compute threads in each replica. Unset: the server's `threads`."""
     idle_seconds: PositiveFloat = 300
@@ -60,7 +60,7 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     blob_url: str | None = None
     redis_url: SecretStr | None = None
-    cache_bytes: int = Field(20 << 30, ge=0)
+    cache_bytes: int = Field(default=20 << 30, ge=0)
     share_cache: bool = False
     ledger_name: str | None = None
 
@@ -80,7 +80,7 @@ class Settings(BaseSettings):
     plaintext: bool = False
     """Allows listening beyond loopback without TLS, where something else protects the traffic."""
     auth: bool = False
-    drain_seconds: float = Field(30, ge=0)
+    drain_seconds: float = Field(default=30, ge=0)
 
     # Between the orchestrator and the compute services.
     services: dict[str, str] = {}
@@ -91,7 +91,7 @@ class Settings(BaseSettings):
     limits: Limits = Limits()
     lease_seconds: PositiveFloat = 20
     patience_seconds: PositiveFloat = 900
-    """How long a study waits for a service or the ledger to come back."""
+    """How long a study waits for a service to come back."""
     running_per_team: PositiveInt = 3
     total_slots: PositiveInt | None = None
     """Chunks in work at once across all services, where they share one machine's cores."""
@@ -103,6 +103,15 @@ class Settings(BaseSettings):
         if len(self.sources) < len(self.models):
             raise ValueError("two entries of models have the same source")
         return self
+
+    def made_home(self) -> Path:
+        """The home folder, absolute, and made for this user alone if it was missing."""
+        home = self.home.expanduser().resolve()
+        try:
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot make {home}: {error.strerror}. Set PROBEAUDIT_HOME to a folder") from None
+        return home
 
     @property
     def sources(self) -> dict[str, AllowedModel]:
