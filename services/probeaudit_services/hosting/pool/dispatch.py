@@ -1,0 +1,110 @@
+"""Takes one call to a replica and brings back its replies. Every wait here has an end."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncIterator, Generator, Sequence
+from concurrent.futures import wait
+
+from ray.exceptions import RayError
+from ray.serve.exceptions import RayServeException
+
+from probeaudit.errors import CancelledError, CrashError, ProbeAuditError, UnavailableError, from_failure
+from probeaudit.v1.failure_pb2 import Failure
+from probeaudit_services.hosting.pool.deployments import Deployments
+from probeaudit_services.hosting.pool.node import Head
+from probeaudit_services.hosting.pool.replica import Kind, Reply
+from probeaudit_services.hosting.pool.settings import PoolSettings
+from probeaudit_services.hosting.rpc import caller_is_waiting
+
+_LOOK_SECONDS = 0.1
+_REASON_CHARACTERS = 400
+
+
+class Dispatcher:
+    def __init__(self, service: str, deployments: Deployments, head: Head, pool: PoolSettings) -> None:
+        self._service, self._deployments, self._head, self._pool = service, deployments, head, pool
+        self._lost = threading.Event()
+        # Serve's streams can be read with a timeout only from an event loop.
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, name="dispatch", daemon=True).start()
+
+    def abandon(self) -> None:
+        """Ends the open calls: the cluster is gone."""
+        self._lost.set()
+
+    def call(
+        self, source: str | None, method: str, requests: Sequence[bytes]
+    ) -> Generator[bytes, None, None]:
+        stream = self._deployments.handle(source).remote(method, requests)
+        taken = ended = False
+        try:
+            while reply := self._next(stream, source, taken=taken):  # type: ignore[arg-type]
+                taken = True
+                kind, payload = reply
+                if kind is Kind.FAILURE:
+                    raise from_failure(Failure.FromString(payload))
+                if kind is Kind.RESPONSE:
+                    yield payload
+            ended = True
+        except (RayError, RayServeException) as error:
+            raise self._explained(error, taken=taken) from None
+        finally:
+            if not ended:
+                stream.cancel()  # type: ignore[no-untyped-call]
+
+    def _next(self, stream: AsyncIterator[Reply], source: str | None, *, taken: bool) -> Reply | None:
+        async def read() -> Reply | Exception | None:
+            try:
+                return await anext(stream, None)
+            except Exception as error:
+                # Raised here, an error that comes after a hang-up would be logged as never retrieved.
+                return error
+
+        deadline = time.monotonic() + (self._pool.chunk_seconds if taken else self._pool.start_seconds)
+        reading = asyncio.run_coroutine_threadsafe(read(), self._loop)
+        try:
+            while not wait([reading], _LOOK_SECONDS).done:
+                if self._lost.is_set():
+                    raise self._away()
+                if not caller_is_waiting():
+                    raise CancelledError("the caller hung up")
+                if time.monotonic() > deadline:
+                    raise self._overdue(source, taken=taken)
+        finally:
+            reading.cancel()
+        reply = reading.result()
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def _overdue(self, source: str | None, *, taken: bool) -> ProbeAuditError:
+        if taken:
+            return CrashError(
+                f"a {self._service} replica sent nothing for {self._pool.chunk_seconds:g} s, and is being "
+                "replaced. If the work is that slow, raise PROBEAUDIT_CHUNK_SECONDS."
+            )
+        return UnavailableError(
+            f"no {self._service} replica took the call in {self._pool.start_seconds:g} s: "
+            + self._deployments.condition(source)
+        )
+
+    def _explained(self, error: Exception, *, taken: bool) -> ProbeAuditError:
+        # Replicas die with their head, through no fault of the request.
+        if self._lost.is_set() or not self._head.answers():
+            return self._away()
+        if not taken and not isinstance(error, RayError):
+            return UnavailableError(f"the {self._service} replicas do not start: {_reason(error)}")
+        return CrashError(f"a {self._service} replica died while it held the request: {_reason(error)}")
+
+    def _away(self) -> UnavailableError:
+        return UnavailableError(f"the {self._service} service has lost its Ray cluster", retry_after=1)
+
+
+def _reason(error: Exception) -> str:
+    """Ray gives the cause between the actor's ids, on indented lines, and a paragraph of guesses."""
+    text = " ".join(line for line in str(error).splitlines() if line and not line[0].isspace())
+    cause = text.removeprefix("The actor died unexpectedly before finishing this task. ")
+    if " Some common causes" in cause:
+        cause = cause.partition(" Some common causes")[0] + " It crashed, or was killed for its memory."
+    return cause[:_REASON_CHARACTERS]

@@ -1,0 +1,127 @@
+"""A compute service's gRPC address in the pool. It keeps the service deployed on Ray."""
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import structlog
+from prometheus_client import Gauge
+
+from probeaudit.errors import InputError
+from probeaudit_services.hosting.pool.guards import guarded
+from probeaudit_services.hosting.pool.lives import keep_alive
+from probeaudit_services.hosting.pool.relay import Relay
+from probeaudit_services.hosting.pool.settings import PoolSettings
+from probeaudit_services.hosting.process import serve_monitor
+from probeaudit_services.hosting.rpc import Server, token_door
+from probeaudit_services.hosting.services import SERVICES, ComputeService
+from probeaudit_services.settings import Settings
+
+if TYPE_CHECKING:
+    from probeaudit_services.hosting.pool.node import Head
+
+_MEND_SECONDS = 2
+
+_log = structlog.get_logger()
+_replicas = Gauge("probeaudit_replicas", "Replicas that are running", ["service", "model"])
+
+
+def run_front(name: str, settings: Settings, pool: PoolSettings) -> None:
+    """Runs the front of one entry of SERVICES until SIGTERM or SIGINT."""
+    if settings.internal_token is None:
+        raise InputError(
+            "set PROBEAUDIT_INTERNAL_TOKEN to a long random secret, the same as the orchestrator's"
+        )
+    if SERVICES[name].runs_model and not settings.models:
+        raise InputError(
+            f"""{name} needs models, such as PROBEAUDIT_MODELS='{{"openai-community/gpt2": {{}}}}'"""
+        )
+    if settings.listen.endswith(":0"):
+        raise InputError("a front must come back on the port that it had. Name one in PROBEAUDIT_LISTEN.")
+    pool.head()
+    if pool.ray_own_node:
+        pool.check_way_back()
+    with guarded(pool) as folder:
+        life = partial(_life, name, settings.internal_token.get_secret_value(), settings, pool, folder)
+        keep_alive(life, drain_seconds=settings.drain_seconds)
+
+
+def _life(
+    name: str, token: str, settings: Settings, pool: PoolSettings, folder: Path, stop: threading.Event
+) -> None:
+    front = _Front(SERVICES[name], token, settings, pool)
+
+    from probeaudit_services.hosting.pool.node import FRONT, Head, running_node
+
+    head = Head.wait_for(pool.head(), stop)
+    if head is None:
+        return
+    with ExitStack() as held:
+        signs_of_life: list[Callable[[], bool]] = [head.answers]
+        if pool.ray_own_node:
+            node = held.enter_context(running_node(pool, folder, cpus=0, gpus=0, role=FRONT))
+            signs_of_life.append(node.is_whole)
+        # Ray's calls wait for ever on a head that is gone, so this thread makes none of them.
+        deploying = threading.Thread(target=front.deploy, args=(head, folder), name="deploy", daemon=True)
+        deploying.start()
+        while deploying.is_alive() and all(sign() for sign in signs_of_life):
+            if stop.wait(0.5):
+                front.drain()
+                return
+        _log.warning("lost the Ray cluster", service=name)
+        front.abandon()
+
+
+class _Front:
+    def __init__(self, service: ComputeService, token: str, settings: Settings, pool: PoolSettings) -> None:
+        self._service, self._settings, self._pool = service, settings, pool
+        self._relay = Relay(service, settings.sources)
+        self._ending = threading.Event()
+        doors = {service.descriptor: token_door(self._relay, token)}
+        self._server = Server(doors, settings.listen, settings, authenticated=True, serving=False)
+        serve_monitor(self._server, settings)
+
+    def deploy(self, head: "Head", folder: Path) -> None:
+        """Deploys, reports ready, and then keeps the deployments there."""
+        from probeaudit_services.hosting.pool.deployments import Deployments, connect
+        from probeaudit_services.hosting.pool.dispatch import Dispatcher
+
+        name = self._service.name
+        connect(self._pool, folder)
+        deployments = Deployments(self._service, self._settings, self._pool)
+        while not _attempt(deployments.deploy):
+            if self._ending.wait(0.5):
+                return
+        if self._ending.is_set():
+            return
+        self._relay.dispatcher = Dispatcher(name, deployments, head, self._pool)
+        self._server.set_serving(True)
+        print(f"listening on {self._server.address}", flush=True)
+        while not self._ending.wait(_MEND_SECONDS):
+            _attempt(deployments.mend)
+            for source in deployments.sources:
+                _replicas.labels(name, source or "").set(deployments.replicas(source))
+
+    def drain(self) -> None:
+        """The replicas stay, for the other fronts and the next."""
+        self._ending.set()
+        self._server.stop(self._settings.drain_seconds)
+
+    def abandon(self) -> None:
+        self._ending.set()
+        if self._relay.dispatcher is not None:
+            self._relay.dispatcher.abandon()
+        self._server.stop(1)
+
+
+def _attempt(step: Callable[[], None]) -> bool:
+    """Fronts race to start Serve's controller and to delete applications, and the loser gets any error."""
+    try:
+        step()
+    except Exception as error:
+        _log.warning("deploying failed, and will be tried again", reason=f"{type(error).__name__}: {error}")
+        return False
+    return True

@@ -1,0 +1,93 @@
+"""The child processes of a pool on one machine."""
+
+import ctypes
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from typing import IO, cast
+
+import structlog
+
+from probeaudit.errors import InputError
+
+_RESTART_SECONDS = 1
+_PR_SET_PDEATHSIG = 1
+
+_log = structlog.get_logger()
+_libc = ctypes.CDLL(None)
+
+
+class Part:
+    """Secrets go in `environment` or `stdin`: any user of the machine can read a command line."""
+
+    def __init__(
+        self, name: str, command: Sequence[str], environment: Mapping[str, str], *, says: str, stdin: str = ""
+    ) -> None:
+        """`says` is what the part writes to stdout once it is up."""
+        self.name = name
+        self._command, self._environment, self._says, self._stdin = command, environment, says, stdin
+        self.has_been_up = threading.Event()
+        self._start()
+
+    def keep_running(self) -> None:
+        code = self._process.poll()
+        if code is None or time.monotonic() - self._started < _RESTART_SECONDS:
+            return
+        if not self.has_been_up.is_set():
+            raise InputError(f"{self.name} did not start (exit code {code}). Its reason is above.")
+        _log.warning("starting again", part=self.name, exit_code=code)
+        self._start()
+
+    def ask_to_stop(self) -> None:
+        self._process.terminate()
+
+    def wait(self, deadline: float) -> None:
+        try:
+            self._process.wait(max(0, deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+    def _start(self) -> None:
+        self._started = time.monotonic()
+        self._process = subprocess.Popen(
+            self._command,
+            env=self._environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            # Ctrl-C must not reach the parts, which are stopped in order.
+            start_new_session=True,
+            preexec_fn=_end_with_parent if sys.platform == "linux" else None,
+        )
+        with cast(IO[str], self._process.stdin) as stdin:
+            stdin.write(self._stdin)
+        threading.Thread(target=self._listen, args=(self._process.stdout,), daemon=True).start()
+
+    def _listen(self, stdout: IO[str]) -> None:
+        before: list[str] = []
+        with stdout:
+            for line in stdout:
+                if self._says in line:
+                    self.has_been_up.set()
+                elif not self.has_been_up.is_set():
+                    before.append(line)
+        if not self.has_been_up.is_set():
+            sys.stderr.writelines(before)
+
+
+def stop_together(parts: Iterable[Part], seconds: float) -> None:
+    parts = list(parts)
+    deadline = time.monotonic() + seconds
+    for part in parts:
+        part.ask_to_stop()
+    for part in parts:
+        part.wait(deadline)
+
+
+def _end_with_parent() -> None:
+    """So that even a SIGKILL of the parent leaves nothing behind."""
+    _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

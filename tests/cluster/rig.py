@@ -1,0 +1,103 @@
+"""Ray nodes and fronts, each started by its own command as on a machine of its own."""
+
+import json
+import secrets
+import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+from google.protobuf.message_factory import GetMessageClass
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from probeaudit.wire import bearer, open_channel, own_errors
+from probeaudit_services.hosting.pool.ports import free_addresses
+from tests.cluster.processes import PATIENCE_SECONDS, PLUGGED_SERVER, Process, until
+
+
+class Rig:
+    def __init__(self, folder, **settings):
+        self.folder = folder
+        self.token = secrets.token_hex(16)
+        (self.ray_address,) = free_addresses(1)
+        # Short enough for sockets, and removed here since a node that is killed cannot.
+        self._ray_folder = tempfile.mkdtemp(prefix="pa-", dir="/tmp")
+        self._settings = {"internal_token": self.token, "ray_address": self.ray_address, "threads": 1}
+        self._settings |= {"ray_folder": self._ray_folder, **settings}
+        self._ray_token = secrets.token_hex(16)
+        self._processes = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        with ThreadPoolExecutor(16) as threads:
+            list(threads.map(Process.stop, self._processes))
+        shutil.rmtree(self._ray_folder, ignore_errors=True)
+
+    def environment(self, **settings):
+        return {"RAY_AUTH_TOKEN": self._ray_token, **variables(**self._settings | settings)}
+
+    def run(self, *words, environment=None, **settings):
+        folder = self.folder / f"{len(self._processes)}-{'-'.join(words[:2])}"
+        environment = {**self.environment(**settings), **(environment or {})}
+        self._processes.append(Process([*PLUGGED_SERVER, *words], folder, environment))
+        return self._processes[-1]
+
+    def head(self, *, cpus, gpus=0):
+        port = self.ray_address.rpartition(":")[2]
+        return self.run("ray", "head", "--port", port, "--cpus", cpus, "--gpus", gpus)
+
+    def worker(self, *, cpus, gpus=0, **options):
+        return self.run("ray", "worker", "--cpus", cpus, "--gpus", gpus, **options)
+
+    def front(self, service, **settings):
+        address, monitor = free_addresses(2)
+        process = self.run("service", service, listen=address, monitor_listen=monitor, **settings)
+        return Front(process, address, monitor, self.token)
+
+
+def variables(**settings):
+    return {
+        f"PROBEAUDIT_{name.upper()}": json.dumps(value) if isinstance(value, dict) else str(value)
+        for name, value in settings.items()
+    }
+
+
+class Front:
+    def __init__(self, process, address, monitor, token):
+        self.process, self.address, self.monitor, self._token = process, address, monitor, token
+        self._channel = open_channel(address, tls=False)
+
+    def health(self):
+        """None where nothing listens."""
+        try:
+            answer = health_pb2_grpc.HealthStub(self._channel).Check(health_pb2.HealthCheckRequest())
+        except grpc.RpcError:
+            return None
+        return health_pb2.HealthCheckResponse.ServingStatus.Name(answer.status)
+
+    def ready(self):
+        until(lambda: self.health() == "SERVING" or self.process.popen.poll() is not None, "a front")
+        assert self.process.popen.poll() is None, self.process.log
+        return self
+
+    def begin(self, method, request, *, token=None):
+        """The open call: a future, or an iterator of responses."""
+        shape = "_".join(
+            "stream" if way else "unary" for way in (method.client_streaming, method.server_streaming)
+        )
+        rpc = getattr(self._channel, shape)(
+            f"/{method.containing_service.full_name}/{method.name}",
+            GetMessageClass(method.input_type).SerializeToString,
+            GetMessageClass(method.output_type).FromString,
+        )
+        start = rpc if method.server_streaming else rpc.future
+        return start(
+            request, metadata=bearer(self._token if token is None else token), timeout=PATIENCE_SECONDS
+        )
+
+    def call(self, method, request, **options):
+        with own_errors():
+            call = self.begin(method, request, **options)
+            return list(call) if method.server_streaming else call.result()

@@ -1,0 +1,99 @@
+"""A service that the product does not know, with every shape of RPC and every way to misbehave."""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+from google.protobuf import descriptor_pb2, descriptor_pool
+
+from probeaudit import errors
+from probeaudit.v1.extraction_pb2 import AlignSitesRequest as Request
+from probeaudit.v1.extraction_pb2 import Site as Response
+
+_SHAPES = {"One": (False, False), "Spread": (False, True), "Gather": (True, False), "Both": (True, True)}
+_FILE = descriptor_pb2.FileDescriptorProto(
+    name="trial.proto",
+    package="trial",
+    syntax="proto3",
+    dependency=[Request.DESCRIPTOR.file.name],
+    service=[
+        {
+            "name": "TrialService",
+            "method": [
+                {
+                    "name": name,
+                    "input_type": f".{Request.DESCRIPTOR.full_name}",
+                    "output_type": f".{Response.DESCRIPTOR.full_name}",
+                    "client_streaming": takes_stream,
+                    "server_streaming": gives_stream,
+                }
+                for name, (takes_stream, gives_stream) in _SHAPES.items()
+            ],
+        }
+    ],
+)
+DESCRIPTOR = (
+    descriptor_pool.Default().AddSerializedFile(_FILE.SerializeToString()).services_by_name["TrialService"]
+)
+
+
+class TrialServicer:
+    """Each site's text is an order: a verb, and what it acts on."""
+
+    def One(self, request):
+        return _obey(request.sites[0].text)
+
+    def Spread(self, request):
+        return (_obey(site.text) for site in request.sites)
+
+    def Gather(self, requests):
+        return Response(text=" ".join(each.text for each in self.Both(requests)))
+
+    def Both(self, requests):
+        return (self.One(request) for request in requests)
+
+
+def _obey(order):
+    verb, _, what = order.partition(" ")
+    match verb:
+        case "count":
+            what = str(len(what))
+        case "sleep":
+            time.sleep(float(what))
+        case "touch":
+            Path(what).touch()
+        case "refuse":
+            raise getattr(errors, what)("not this one", row=7, retry_after=2.5)
+        case "slip":
+            raise KeyError(what)
+        case "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+        case "where":
+            names = ("OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES", "HOME")
+            what = json.dumps({"pid": os.getpid(), **{name: os.environ.get(name) for name in names}})
+    return Response(text=what)
+
+
+def build_trial(resources):
+    return TrialServicer()
+
+
+class TrapSurface:
+    """The real surface service, except that a row which says BOOM kills it, and one which says HOLD waits."""
+
+    def __init__(self, threads):
+        from probeaudit_services.surface.servicer import SurfaceServicer
+
+        self._real = SurfaceServicer(threads=threads)
+
+    def FitSurface(self, requests):
+        requests = list(requests)
+        if any("BOOM" in row.text for request in requests for row in request.rows):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return self._real.FitSurface(iter(requests))
+
+
+def build_trap_surface(resources):
+    return TrapSurface(resources.threads)
