@@ -86,4 +86,4 @@ def _files(name: str, commit: str, folder: Path) -> set[str]:
 
 
 def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
+    return str(error).strip().partition("\n")[0].removeprefix("Got: ")

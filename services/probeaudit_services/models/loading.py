@@ -6,10 +6,10 @@ import torch
 from safetensors import SafetensorError
 from torch import nn
 from transformers import AutoModel, AutoModelForCausalLM, PreTrainedModel
+from transformers.activations import NewGELUActivation
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 from probeaudit.errors import InputError, ProbeAuditError
-from probeaudit_services.models.kernels import use_fast_kernels
 from probeaudit_services.models.model import Model
 from probeaudit_services.models.network import Network, find_blocks
 from probeaudit_services.models.trials import try_network
@@ -37,7 +37,7 @@ def load_network(model: Model) -> Network:
             causal=architecture.causal,
         )
         nn.Module.to(whole if network.language_model else body, model.device)
-        use_fast_kernels(body)
+        _fuse_gelu(body)
         return try_network(network, model)
     except InputError as error:
         raise InputError(
@@ -69,6 +69,13 @@ def _read_weights(model: Model, *, with_head: bool) -> tuple[PreTrainedModel, se
         ) from error
     missing = {*report["missing_keys"], *(key for key, *_shapes in report["mismatched_keys"])}
     return whole.eval().requires_grad_(False), missing
+
+
+def _fuse_gelu(body: nn.Module) -> None:
+    """transformers computes GPT-2's activation in eight passes over memory, and torch the same in one."""
+    for name, module in list(body.named_modules()):
+        if type(module) is NewGELUActivation:
+            body.set_submodule(name, nn.GELU(approximate="tanh"))
 
 
 def _missing_from(body: nn.Module, whole: nn.Module, missing: Collection[str]) -> list[str]:

@@ -1,0 +1,1 @@
+"""Speed comparisons. Each module named `bench_NAME` offers `run() -> list[Comparison]`."""
