@@ -6,7 +6,7 @@ sample's size, its seed and the number of rounds, and MODEL names another causal
 
 import os
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -53,7 +53,11 @@ def run() -> list[Comparison]:
     sites = sample_sites()
     tuned = Tuned(os.environ.get("MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct"))
     plain = PlainLoops(tuned.info.name, revision=tuned.info.weights)
-    loops = {"tuned": tuned, "single": plain.single, "usual": plain.usual}
+    loops: dict[str, Callable[[Sequence[Site]], tensors.Floats]] = {
+        "tuned": tuned,
+        "single": plain.single,
+        "usual": plain.usual,
+    }
     for loop in loops.values():
         loop([Site(text="def warm(up): return up")])
 
