@@ -1,5 +1,7 @@
 """The errors that probeaudit raises. Each keeps its class and message across gRPC."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import ClassVar
 
 from google.rpc import code_pb2
@@ -86,3 +88,14 @@ def from_failure(failure: Failure) -> ProbeAuditError:
         row=failure.row if failure.HasField("row") else None,
         retry_after=failure.retry_after_seconds if failure.HasField("retry_after_seconds") else None,
     )
+
+
+@contextmanager
+def rows_from(rows: Sequence[int]) -> Iterator[None]:
+    """Renumbers an error's row from one request's rows to `rows`, their places in the whole."""
+    try:
+        yield
+    except ProbeAuditError as error:
+        if error.row is not None:
+            error.row = rows[error.row]
+        raise

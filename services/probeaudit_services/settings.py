@@ -110,7 +110,9 @@ class Settings(BaseSettings):
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
-            raise InputError(f"cannot make {home}: {error.strerror}. Set PROBEAUDIT_HOME to a folder") from None
+            raise InputError(
+                f"cannot make {home}: {error.strerror}. Set PROBEAUDIT_HOME to a folder"
+            ) from None
         return home
 
     @property

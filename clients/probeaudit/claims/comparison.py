@@ -7,7 +7,7 @@ import numpy as np
 from probeaudit.claims.contrasts import contrast_answers, contrast_scores
 from probeaudit.claims.evidence import content_hash, to_csv
 from probeaudit.claims.intervals import uncertainty_of
-from probeaudit.claims.metrics import Answers
+from probeaudit.claims.metrics import Answers, numbered
 from probeaudit.claims.outcomes import Obstacle, Wording, conclude
 from probeaudit.claims.phrases import listed
 from probeaudit.datasets.tables import Table
@@ -44,7 +44,7 @@ def comparison(
     if not len(table):
         raise InputError(f"{table.name} has no rows to compare")
     names = [str(row) for row in range(len(table))] if group is None else table.texts(group)
-    groups = np.unique(names, return_inverse=True)[1]
+    groups = numbered(names)
     how = uncertainty_of(
         settings, cross_validated=cross_validated, held_fixed="whatever made the two columns"
     )

@@ -10,7 +10,7 @@ from probeaudit.claims.audits import data_warnings, probe_obstacles
 from probeaudit.claims.contrasts import contrast_answers
 from probeaudit.claims.evidence import Evidence
 from probeaudit.claims.intervals import uncertainty_of
-from probeaudit.claims.metrics import Answers, Ints, chance
+from probeaudit.claims.metrics import Answers, Ints, chance, numbered
 from probeaudit.claims.outcomes import Obstacle, Wording, conclude
 from probeaudit.v1 import model_pb2
 from probeaudit.v1.claim_pb2 import Claim, Comparator, Contrast, Estimand, Kind, MatchingUnit
@@ -33,7 +33,7 @@ class HeldOut:
         self.study, self.run, self.evidence = study, run, evidence
         self.metric = study.probe.metric
         self.classes = {count.label: number for number, count in enumerate(run.data.classes)}
-        self.groups = np.unique(evidence[columns.GROUP], return_inverse=True)[1]
+        self.groups = numbered(evidence[columns.GROUP])
         self.uncertainty = uncertainty_of(
             study,
             cross_validated=len(run.folds) > 1,

@@ -3,6 +3,7 @@
 Because the counts add, scoring thousands of resamples is one matrix product.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,6 +56,12 @@ def score_counts(counts: Reals, metric: Metric.ValueType) -> Reals:
         ratio(right, true) if metric == METRIC_BALANCED_ACCURACY else ratio(2 * right, predicted + true)
     )
     return np.asarray(per_class.mean(axis=1))
+
+
+def numbered(names: Sequence[str]) -> Ints:
+    """Each name's place among the distinct names, sorted. NumPy's own strings would drop trailing NULs."""
+    places = {name: place for place, name in enumerate(sorted(set(names)))}
+    return np.array([places[name] for name in names], dtype=np.intp)
 
 
 def ratio(top: Reals, bottom: Reals) -> Reals:

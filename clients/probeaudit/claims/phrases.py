@@ -36,3 +36,10 @@ def counted(n: int, noun: str) -> str:
 def short_name(enum_name: str) -> str:
     """Turns KIND_BEYOND_SURFACE into BEYOND_SURFACE. For enums whose own name is one word."""
     return enum_name.partition("_")[2]
+
+
+def shared_limits(claims: Sequence[Claim]) -> list[str]:
+    """The limits that several records all carry, which a page or a terminal need say only once."""
+    if len(claims) < 2:
+        return []
+    return [limit for limit in claims[0].limits if all(limit in claim.limits for claim in claims)]

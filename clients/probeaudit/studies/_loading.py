@@ -1,14 +1,17 @@
 """Turns a study file, or the same keys in a dict, into a checked `Study`."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from probeaudit.datasets._text_files import read_text
 from probeaudit.errors import InputError
 from probeaudit.studies._checks import faults
+from probeaudit.studies._spec import with_defaults
 from probeaudit.studies._yaml_message import YAML_TAG, MessageReader
 from probeaudit.v1.study_pb2 import Study
 
@@ -32,7 +35,9 @@ def _study(node: yaml.Node, source: str | None, folder: Path) -> Study:
         raise reader.error(key, message)
 
     # os.path answers False where pathlib raises, as for a name that is too long.
-    if study.probe.data:
+    if re.fullmatch("sha256:[0-9a-f]{64}", study.probe.data):
+        pass  # the server has these rows
+    elif study.probe.data:
         study.probe.data = _absolute(study.probe.data, folder)
         if not os.path.isfile(study.probe.data):  # noqa: PTH113
             raise reader.error(
@@ -84,3 +89,13 @@ def _node(value: object) -> yaml.Node:
     if value is None:
         return yaml.ScalarNode(YAML_TAG + "null", "")
     return yaml.ScalarNode(YAML_TAG + "str", str(value))
+
+
+def settings_only(**keys: Any) -> Study:
+    """A study's keys, checked and with their defaults, for a call that is no whole study. None is unset."""
+
+    def given(mapping: Mapping[str, Any]) -> dict[str, Any]:
+        kept = {key: value for key, value in mapping.items() if value is not None}
+        return {key: given(value) if isinstance(value, Mapping) else value for key, value in kept.items()}
+
+    return with_defaults(parse_study({"model": "none", "probe": {}, **given(keys)}))

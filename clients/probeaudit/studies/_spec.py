@@ -6,7 +6,7 @@ import json
 from google.protobuf.json_format import MessageToDict
 
 from probeaudit.v1.fitting_pb2 import METRIC_MACRO_F1
-from probeaudit.v1.model_pb2 import POOLING_MEAN
+from probeaudit.v1.model_pb2 import POOLING_MEAN, ModelRef, Prompting
 from probeaudit.v1.study_pb2 import INTERVAL_METHOD_SMOOTHED, Interval, ProbePart, Study
 
 
@@ -35,3 +35,11 @@ def spec_hash(study: Study) -> str:
     spec.get("probe", {}).pop("columns", None)
     canonical = json.dumps(spec, sort_keys=True, separators=(",", ":"))
     return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def model_of(study: Study) -> ModelRef:
+    return ModelRef(name=study.model, revision=study.revision, dtype=study.dtype)
+
+
+def prompting_of(study: Study) -> Prompting:
+    return Prompting(bos=study.bos if study.HasField("bos") else None, chat=study.chat, system=study.system)

@@ -30,6 +30,17 @@ def log_as_json(level: int = logging.INFO) -> None:
     )
 
 
+def log_for_people(level: int) -> None:
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )
+
+
 def stop_signal() -> threading.Event:
     """Returns an event that SIGTERM and SIGINT set."""
     stop = threading.Event()

@@ -43,6 +43,11 @@ def caller_is_waiting() -> bool:
     return _context.get().is_active()
 
 
+def when_call_ends(callback: Callable[[], None]) -> None:
+    """Calls back, from another thread, however the current call ends."""
+    _context.get().add_callback(callback)
+
+
 def token_door(servicer: Servicer, secret: str) -> Door:
     """Admits the holder of one secret: the orchestrator, to a compute service."""
 

@@ -24,9 +24,7 @@ class Ngrams:
 
     def __init__(self, texts: Sequence[str], *, words: bool) -> None:
         counter = (
-            CountVectorizer(
-                token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), lowercase=False, dtype=np.float32
-            )  # noqa: S106
+            CountVectorizer(token_pattern=_WORD, ngram_range=(1, 2), lowercase=False, dtype=np.float32)
             if words
             else CountVectorizer(analyzer="char", ngram_range=(2, 4), lowercase=False, dtype=np.float32)
         )

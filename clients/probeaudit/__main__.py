@@ -1,0 +1,5 @@
+"""`python -m probeaudit`."""
+
+from probeaudit.cli.main import main
+
+main(prog_name="probeaudit")

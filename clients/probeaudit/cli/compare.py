@@ -1,0 +1,72 @@
+"""`probeaudit compare`."""
+
+from pathlib import Path
+
+import click
+
+
+class _Name(click.Choice[str]):
+    """Takes macro_f1 and Macro-F1 alike."""
+
+    def normalize_choice(self, choice: str, ctx: click.Context | None) -> str:
+        return choice.lower().replace("_", "-")
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--a", required=True, metavar="COLUMN", help="The side that may be better.")
+@click.option("--b", required=True, metavar="COLUMN", help="The side that it stands against.")
+@click.option("--label", metavar="COLUMN", help="The truth. Without it, --a and --b are per-row scores.")
+@click.option("--group", metavar="COLUMN", help="Rows that are resampled together.")
+@click.option(
+    "--metric",
+    type=_Name(["macro-f1", "accuracy", "balanced-accuracy", "mean"]),
+    help="Default: macro-f1 with --label, else mean.",
+)
+@click.option("--margin", type=float, help="The smallest difference that matters. Default 0.02.")
+@click.option("--interval", type=_Name(["smoothed", "percentile", "bca"]), help="Default: smoothed.")
+@click.option("--level", type=float, help="Default 0.95.")
+@click.option("--resamples", type=int, help="Default 2000.")
+@click.option("--seed", type=int, default=0, help="Default 0.")
+@click.option("--cross-validated", is_flag=True, help="The predictions come from folds: widen as `run` does.")
+@click.option("--json", "as_json", is_flag=True, help="Print the record as claims.json has it.")
+def compare(
+    file: Path,
+    a: str,
+    b: str,
+    label: str | None,
+    group: str | None,
+    metric: str | None,
+    margin: float | None,
+    interval: str | None,
+    level: float | None,
+    resamples: int | None,
+    seed: int,
+    cross_validated: bool,
+    as_json: bool,
+) -> None:
+    """Make a claim record from two columns of a table: does A beat B?"""
+    from probeaudit.claims.comparison import comparison
+    from probeaudit.claims.records import FORMAT_VERSION
+    from probeaudit.datasets.tables import read_table
+    from probeaudit.report.terminal import print_claims
+    from probeaudit.results import Result
+    from probeaudit.studies import settings_only
+    from probeaudit.v1.fitting_pb2 import Metric
+    from probeaudit.v1.result_pb2 import Findings
+
+    how = {"method": interval, "level": level, "resamples": resamples}
+    claim = comparison(
+        read_table(file),
+        a=a,
+        b=b,
+        label=label,
+        group=group,
+        metric=Metric.Value(f"METRIC_{metric.upper().replace('-', '_')}") if metric else None,
+        settings=settings_only(margin=margin, seed=seed, interval=how),
+        cross_validated=cross_validated,
+    )
+    if as_json:
+        click.echo(Result(Findings(format_version=FORMAT_VERSION, claims=[claim]), {}).to_json(), nl=False)
+    else:
+        print_claims([claim])

@@ -1,0 +1,16 @@
+"""The command group."""
+
+import click
+
+from probeaudit.cli import operations
+from probeaudit.cli.compare import compare
+from probeaudit.cli.data import data
+from probeaudit.cli.exits import Commands
+from probeaudit.cli.run import run
+from probeaudit.cli.verify import verify
+
+
+@click.group(cls=Commands, commands=[run, compare, verify, data, *operations.COMMANDS])
+@click.version_option(package_name="probeaudit")
+def main() -> None:
+    """Say what a linear probe's score does and does not establish."""

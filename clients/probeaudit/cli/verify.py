@@ -1,0 +1,22 @@
+"""`probeaudit verify`."""
+
+from pathlib import Path
+
+import click
+
+_MOST_SHOWN = 12
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+def verify(folder: Path) -> None:
+    """Recompute a result folder's records from its evidence. Exits 1 if anything differs."""
+    from probeaudit.claims.phrases import counted
+    from probeaudit.results import Result
+
+    result = Result.load(folder)
+    if found := result.verify():
+        for line in found[:_MOST_SHOWN]:
+            click.echo(f"- {line}", err=True)
+        raise click.ClickException(f"{folder} does not verify: {counted(len(found), 'difference')}.")
+    click.echo(f"Verified: {counted(len(result.claims), 'record')} follow from the evidence in {folder}.")

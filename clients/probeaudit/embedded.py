@@ -1,0 +1,65 @@
+"""Starts all the services in a child process, on a socket that only this user can reach."""
+
+import importlib.util
+import shutil
+import subprocess
+import sys
+import tempfile
+import weakref
+
+from probeaudit.errors import InputError, ProbeAuditError
+
+_SERVER_PACKAGES = ("torch", "transformers", "sklearn", "sqlalchemy")
+_STOP_SECONDS = 10
+
+
+class EmbeddedServer:
+    """The child leaves when its standard input closes, so it cannot outlive this process."""
+
+    def __init__(self) -> None:
+        if not all(map(importlib.util.find_spec, _SERVER_PACKAGES)):
+            raise InputError(
+                "only the client is installed. To run models here, install probeaudit with its `server` extra; "
+                "to run them elsewhere, give a server's address."
+            )
+        folder = tempfile.mkdtemp(prefix="probeaudit-")
+        child = subprocess.Popen(
+            # -P keeps the working folder's own files from standing in for the server's modules.
+            [sys.executable, "-P", "-m", "probeaudit_services", "embedded", folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            # Ctrl-C is for this process, which then stops the child in order.
+            start_new_session=True,
+        )
+        self._child = child
+        self.stop = weakref.finalize(self, _stop, child, folder)
+        try:
+            line = child.stdout.readline().strip() if child.stdout else ""
+            if not line.startswith("unix:"):
+                raise InputError(line) if line else ProbeAuditError("the services did not start. See above.")
+        except BaseException:
+            child.kill()
+            self.stop()
+            raise
+        self.address = line
+
+    def check(self) -> None:
+        """Raises if the child has died."""
+        if (code := self._child.poll()) is not None:
+            raise ProbeAuditError(
+                f"the services' process ended with status {code}"
+                + (", most likely for lack of memory" if code == -9 else "")
+                + ". What was extracted is in the cache."
+            )
+
+
+def _stop(child: "subprocess.Popen[str]", folder: str) -> None:
+    try:
+        child.communicate(timeout=_STOP_SECONDS)
+    except subprocess.TimeoutExpired:
+        pass
+    finally:
+        child.kill()
+        child.wait()
+        shutil.rmtree(folder, ignore_errors=True)

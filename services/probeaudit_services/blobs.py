@@ -1,0 +1,78 @@
+"""The blob store: a local folder, a shared volume or an S3-compatible bucket."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+import fsspec
+
+from probeaudit.errors import InputError, LimitError, ProbeAuditError
+from probeaudit_services.settings import Settings
+
+
+class Blobs:
+    """Names are the server's own. No part of one comes from a request."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            self._files, self._root = fsspec.url_to_fs(url)
+        except (ImportError, ValueError) as error:
+            raise InputError(f"PROBEAUDIT_BLOB_URL cannot be used: {error}") from None
+        # An object store has no folders to make, and other orchestrators write to it too.
+        self._has_folders = "file" in self._files.protocol
+        self._files.dircache.use_listings_cache = False
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> "Blobs":
+        return cls(settings.blob_url or str(settings.made_home() / "blobs"))
+
+    def put(self, name: str, data: bytes) -> None:
+        path = self._path(name)
+        if self._has_folders:
+            self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
+        self._files.pipe_file(path, data)
+
+    def has(self, name: str) -> bool:
+        return bool(self._files.exists(self._path(name)))
+
+    def get(self, name: str) -> bytes:
+        try:
+            return bytes(self._files.cat_file(self._path(name)))
+        except FileNotFoundError:
+            raise ProbeAuditError(
+                f"the blob store has lost {name}. Run the study again from its data."
+            ) from None
+
+    def get_range(self, name: str, start: int, end: int) -> bytes:
+        """Returns nothing if the blob is gone."""
+        try:
+            return bytes(self._files.cat_file(self._path(name), start=start, end=end))
+        except FileNotFoundError:
+            return b""
+
+    def delete(self, names: Sequence[str]) -> None:
+        for name in names:
+            with suppress(FileNotFoundError):
+                self._files.rm_file(self._path(name))
+
+    @contextmanager
+    def offered(self, blobs: Mapping[str, bytes]) -> Iterator[Callable[[bool], None]]:
+        """Writes blobs that the ledger is about to name. The block says whether it does.
+
+        They go again if it does not, or a quota refuses them. After any other error the ledger may or may
+        not name them, so they stay.
+        """
+        for name, data in blobs.items():
+            self.put(name, data)
+
+        def keep(kept: bool) -> None:
+            if not kept:
+                self.delete(list(blobs))
+
+        try:
+            yield keep
+        except LimitError:
+            keep(False)
+            raise
+
+    def _path(self, name: str) -> str:
+        return f"{self._root}/{name}"

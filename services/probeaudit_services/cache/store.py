@@ -1,0 +1,62 @@
+"""The two tiers as one cache."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import sqlalchemy as sql
+
+from probeaudit.tensors import Floats
+from probeaudit_services.cache.redis_tier import RedisTier
+from probeaudit_services.cache.spill import Spill
+from probeaudit_services.ledger.database import Database
+from probeaudit_services.ledger.tables import reservations
+
+
+class ActivationCache:
+    """Redis evicts without notice, so every write also goes to the blob store."""
+
+    def __init__(self, database: Database, spill: Spill, redis: RedisTier | None, *, owner: str) -> None:
+        self._database, self._spill, self._redis, self._owner = database, spill, redis, owner
+
+    def missing(self, job: str, keys: Sequence[bytes], layers: Sequence[int]) -> list[bytes]:
+        held = self._spill.holding(job, keys, layers)
+        if self._redis is not None:
+            held |= self._redis.holding([key for key in keys if key not in held], layers)
+        return [key for key in keys if key not in held]
+
+    def put(self, job: str, keys: Sequence[bytes], layers: Sequence[int], vectors: Floats) -> None:
+        """`vectors` is [layers, sites, width]."""
+        self._spill.put(job, keys, layers, vectors)
+        if self._redis is not None:
+            for layer, layer_vectors in zip(layers, vectors, strict=True):
+                self._redis.put(keys, layer, layer_vectors)
+
+    def get(self, keys: Sequence[bytes], layer: int, width: int) -> dict[bytes, Floats]:
+        if self._redis is None:
+            return self._spill.get(keys, layer, width)
+        found = self._redis.get(keys, layer, width)
+        if spilled := self._spill.get([key for key in keys if key not in found], layer, width):
+            self._redis.put(list(spilled), layer, np.stack(list(spilled.values())))
+        return found | spilled
+
+    @contextmanager
+    def reserved(self, job: str, keys: Sequence[bytes]) -> Iterator[list[bytes]]:
+        """Gives the keys that no other job, on any orchestrator, is extracting now."""
+        # Sorted, so that two jobs cannot each wait for a row that the other has inserted.
+        rows = [{"key": key, "job": job, "owner": self._owner} for key in sorted(keys)]
+        mine = (reservations.c.job == job) & reservations.c.key.in_(keys)
+
+        def reserve(connection: sql.Connection) -> set[bytes]:
+            connection.execute(self._database.insert(reservations).on_conflict_do_nothing(), rows)
+            return set(connection.scalars(sql.select(reservations.c.key).where(mine)))
+
+        won = self._database.write(reserve)
+        try:
+            yield [key for key in keys if key in won]
+        finally:
+            self._database.change(reservations.delete().where(mine))
+
+    def release(self, job: str) -> None:
+        self._database.change(reservations.delete().where(reservations.c.job == job))
+        self._spill.release(job)

@@ -1,0 +1,1 @@
+"""The `probeaudit-server` command."""

@@ -1,0 +1,92 @@
+"""The commands that run an orchestrator."""
+
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+if TYPE_CHECKING:
+    from probeaudit_services.settings import Settings
+
+
+@click.command()
+def orchestrator() -> None:
+    """Run an orchestrator before the compute services in PROBEAUDIT_SERVICES."""
+    from probeaudit_services.settings import read_settings
+
+    _serve_until_stopped(read_settings())
+    _leave()
+
+
+@click.command()
+def serve() -> None:
+    """Run all the services in this one process, without Ray."""
+    from probeaudit_services.hosting.embedded import start_services
+    from probeaudit_services.settings import read_settings
+
+    with tempfile.TemporaryDirectory(prefix="probeaudit-") as folder:
+        _services, settings = start_services(read_settings(), Path(folder))
+        _serve_until_stopped(settings)
+    _leave()
+
+
+@click.command(hidden=True)
+@click.argument("folder", type=click.Path(path_type=Path))
+def embedded(folder: Path) -> None:
+    """Serve one client on a socket in FOLDER until standard input closes. Prints the address, or the fault."""
+    from probeaudit.errors import ProbeAuditError
+    from probeaudit_services.hosting.embedded import start_services
+    from probeaudit_services.hosting.process import log_for_people, stop_signal
+    from probeaudit_services.orchestrator.server import Orchestrator
+    from probeaudit_services.settings import read_settings
+
+    log_for_people(logging.WARNING)
+    stop = stop_signal()
+    try:
+        own = {"listen": f"unix:{folder}/orchestrator", "auth": False}
+        _services, settings = start_services(read_settings().model_copy(update=own), folder)
+        running = Orchestrator(settings, private=True)
+    except ProbeAuditError as error:
+        click.echo(" ".join(str(error).split()))
+        _leave()
+    click.echo(running.server.address)
+    # Nobody reads the pipe from here on, so a library's print would in time block on it.
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    def await_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        stop.set()
+
+    threading.Thread(target=await_parent, daemon=True).start()
+    stop.wait()
+    try:
+        running.stop(0)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        _leave()
+
+
+def _serve_until_stopped(settings: "Settings") -> None:
+    from probeaudit_services.hosting.process import log_as_json, serve_monitor, stop_signal
+    from probeaudit_services.orchestrator.server import Orchestrator
+
+    log_as_json()
+    stop = stop_signal()
+    running = Orchestrator(settings)
+    serve_monitor(running.server, settings)
+    click.echo(f"listening on {running.server.address}")
+    stop.wait()
+    running.stop(settings.drain_seconds)
+
+
+def _leave() -> NoReturn:
+    """Exits without waiting for threads. One may be deep in a forward pass whose result nobody wants."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)

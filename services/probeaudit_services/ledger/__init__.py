@@ -1,0 +1,1 @@
+"""What must last: teams, datasets, operations and their claims, on SQLite or PostgreSQL."""

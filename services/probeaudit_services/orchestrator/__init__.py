@@ -1,0 +1,1 @@
+"""Takes studies, shares the workers between teams, and assembles the records."""

@@ -1,0 +1,153 @@
+"""The activations of a list of sites: from the cache, with the misses extracted once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from prometheus_client import Counter
+
+from probeaudit import tensors
+from probeaudit.errors import InputError, ProbeAuditError, rows_from
+from probeaudit.tensors import Floats
+from probeaudit.v1.extraction_pb2 import AlignedSite, AlignSitesRequest, ExtractRequest, Site
+from probeaudit.v1.model_pb2 import POOLING_MEAN, ModelRef, Pooling, Prompting
+from probeaudit.v1.result_pb2 import Usage
+from probeaudit.wire import batches
+from probeaudit_services.cache.keys import site_keys
+from probeaudit_services.cache.store import ActivationCache
+from probeaudit_services.orchestrator.jobs import Job
+from probeaudit_services.orchestrator.workers import Workers, spread
+
+_CHUNK_BATCHES = 2
+_CHUNK_BYTES = 32 << 20
+_CHUNK_SITES = 2000
+_WAIT_SECONDS = 0.2
+_READ_TRIES = 4
+
+_sites = Counter("probeaudit_sites", "Distinct sites that jobs needed, by where they came from", ["source"])
+
+
+class Activations:
+    """Making one resolves the model and checks every site, which is quick. `prepare` does the long work."""
+
+    def __init__(
+        self,
+        job: Job,
+        workers: Workers,
+        cache: ActivationCache,
+        *,
+        model: ModelRef,
+        prompting: Prompting,
+        sites: Sequence[Site],
+        layers: Sequence[int],
+        pooling: Pooling.ValueType,
+        shared: bool,
+    ) -> None:
+        self._job, self._workers, self._cache = job, workers, cache
+        self._prompting, self._sites, self._pooling = prompting, sites, pooling or POOLING_MEAN
+        if self._pooling not in Pooling.values():
+            raise InputError(f"{pooling} is no pooling. Use mean, first or last.")
+        self.model = workers.describe(job, model)
+        # From here on the weights cannot change, even if the hub's branch moves.
+        self._ref = ModelRef(name=model.name, revision=self.model.weights, dtype=self.model.dtype)
+        self.layers = sorted(set(layers or range(self.model.blocks + 1)))
+        if self.layers[-1] > self.model.blocks:
+            raise InputError(
+                f"the model has no layer {self.layers[-1]}. Choose from 0 to {self.model.blocks}."
+            )
+
+        self.aligned: list[AlignedSite] = []
+        for batch in batches(sites):
+            request = AlignSitesRequest(model=self._ref, prompting=prompting, sites=batch)
+            with rows_from(range(len(self.aligned), len(sites))):
+                self.aligned.extend(workers.align(job, request).sites)
+        self._keys = site_keys(
+            self.aligned, self.model, self._pooling, team=None if shared else job.caller.team
+        )
+        # Sites that a causal model cannot tell apart share a key, and the first stands for them all.
+        self._row_of = {key: row for row, key in reversed(list(enumerate(self._keys)))}
+
+    def prepare(self) -> None:
+        keys = list(dict.fromkeys(self._keys))
+        before = self._job.progress().usage.extracted_sites
+        self._fill(keys, self._job.begin("extract", len(keys)))
+        cached = max(0, len(keys) - (self._job.progress().usage.extracted_sites - before))
+        self._job.use(Usage(cached_sites=cached))
+        _sites.labels("cache").inc(cached)
+
+    def read(self, layer: int, rows: slice = slice(None)) -> Floats:
+        """Returns [rows, width]. What the cache has lost since `prepare` is extracted again."""
+        keys = self._keys[rows]
+        found: dict[bytes, Floats] = {}
+        lacking = list(dict.fromkeys(keys))
+        for _ in range(_READ_TRIES):
+            found |= self._cache.get(lacking, layer, self.model.width)
+            if not (lacking := [key for key in lacking if key not in found]):
+                return np.stack([found[key] for key in keys])
+            self._fill(lacking, lambda _: None)
+        raise ProbeAuditError("the blob store loses activations as they are written. Check its disk.")
+
+    def _fill(self, keys: list[bytes], advance: Callable[[int], None]) -> None:
+        def extract(chunk: list[bytes]) -> list[bytes]:
+            """Returns the keys that another job is extracting."""
+            self._job.pause()
+            with self._cache.reserved(self._job.id, chunk) as mine:
+                if missing := self._cache.missing(self._job.id, mine, self.layers):
+                    self._extract(missing)
+            advance(len(mine))
+            return list(set(chunk) - set(mine))
+
+        while keys:
+            missing = self._cache.missing(self._job.id, keys, self.layers)
+            advance(len(keys) - len(missing))
+            left = spread(self._workers.lane("extraction", self._ref), extract, list(self._chunks(missing)))
+            if keys := [key for chunk in left for key in chunk]:
+                self._job.pause(_WAIT_SECONDS)
+
+    def _extract(self, keys: list[bytes]) -> None:
+        rows = [self._row_of[key] for key in keys]
+        request = ExtractRequest(
+            model=self._ref,
+            prompting=self._prompting,
+            sites=[self._sites[row] for row in rows],
+            layers=self.layers,
+            pooling=self._pooling,
+        )
+        with rows_from(rows):
+            pieces = self._workers.extract(self._job, request)
+        if sorted(site for piece in pieces for site in piece.sites) != list(range(len(keys))):
+            raise ProbeAuditError("the extraction service did not answer once for each site")
+        vectors = np.empty((len(self.layers), len(keys), self.model.width), dtype=np.float32)
+        for piece in pieces:
+            vectors[:, list(piece.sites)] = tensors.decode(piece.activations).swapaxes(0, 1)
+            self._job.use(Usage(forward_passes=piece.forward_passes, forward_tokens=piece.forward_tokens))
+        self._cache.put(self._job.id, keys, self.layers, vectors)
+        self._job.use(Usage(extracted_sites=len(keys)))
+        _sites.labels("model").inc(len(keys))
+
+    def _chunks(self, keys: list[bytes]) -> Iterator[list[bytes]]:
+        """Texts of like length go together. A text's sites part only if they alone overfill a chunk."""
+        by_text: defaultdict[str, list[bytes]] = defaultdict(list)
+        for key in sorted(keys, key=lambda key: (-self._tokens(key), key)):
+            by_text[self._sites[self._row_of[key]].text].append(key)
+
+        chunk: list[bytes] = []
+        fullness = 0.0
+        for text, sites in by_text.items():
+            site_bytes = max(4 * len(self.layers) * self.model.width, len(text.encode()))
+            most = min(_CHUNK_SITES, max(1, _CHUNK_BYTES // site_bytes))
+            for at in range(0, len(sites), most):
+                part = sites[at : at + most]
+                share = max(
+                    len(part) / most, self._tokens(part[0]) / (_CHUNK_BATCHES * self.model.batch_tokens)
+                )
+                if chunk and fullness + share > 1:
+                    yield chunk
+                    chunk, fullness = [], 0
+                chunk += part
+                fullness += share
+        if chunk:
+            yield chunk
+
+    def _tokens(self, key: bytes) -> int:
+        return self.aligned[self._row_of[key]].tokens

@@ -1,0 +1,96 @@
+"""The limits on what a request holds and on how often a team calls. Each refuses before any work."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from google.protobuf.message import Message
+
+from probeaudit.errors import InputError, LimitError
+from probeaudit.v1.dataset_pb2 import ProbeRow
+from probeaudit.v1.extraction_pb2 import Site
+from probeaudit.v1.study_pb2 import Study
+from probeaudit_services.settings import Limits
+
+Request = TypeVar("Request", bound=Message)
+
+_BURST_SECONDS = 5
+_STUDY_BYTES = 64 << 10
+
+
+class CallLimiter:
+    """A token bucket and a count of open calls for each team."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._lock = threading.Lock()
+        self._busy_until: dict[str, float] = {}
+        self._open: Counter[str] = Counter()
+
+    @contextmanager
+    def call(self, team: str) -> Iterator[None]:
+        rate = self._limits.calls_per_second
+        with self._lock:
+            now = time.monotonic()
+            busy_until = max(self._busy_until.get(team, now), now)
+            if (early := busy_until - now - _BURST_SECONDS) > 0:
+                raise LimitError(
+                    f"team {team} is over its {rate:g} calls a second. Slow down.", retry_after=early
+                )
+            if self._open[team] >= self._limits.streams:
+                raise LimitError(
+                    f"team {team} has {self._open[team]} calls open, which is its limit.", retry_after=1
+                )
+            self._busy_until[team] = busy_until + 1 / rate
+            self._open[team] += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._open[team] -= 1
+
+
+def understood(request: Request) -> Request:
+    """Refuses a newer client's fields, which would otherwise be ignored in silence."""
+    size = request.ByteSize()
+    request.DiscardUnknownFields()
+    if request.ByteSize() != size:
+        raise InputError("the request has a field that this server does not know. Upgrade the server.")
+    return request
+
+
+def check_study_size(study: Study) -> None:
+    if study.ByteSize() > _STUDY_BYTES:
+        raise InputError(
+            f"a study is at most {_STUDY_BYTES:,} bytes. Shorten its title or its system prompt."
+        )
+
+
+def within_size(requests: Iterable[Request], limits: Limits) -> Iterator[Request]:
+    size = 0
+    for request in requests:
+        size += request.ByteSize()
+        if size > limits.upload_bytes:
+            raise InputError(
+                f"the upload is over this server's limit of {limits.upload_bytes:,} bytes. Send less."
+            )
+        yield understood(request)
+
+
+def check_texts(rows: Iterable[ProbeRow] | Iterable[Site], limits: Limits, *, first: int = 0) -> None:
+    """`first` is the number of the first of these rows in the whole upload."""
+    for number, row in enumerate(rows, first):
+        if number >= limits.rows:
+            raise InputError(
+                f"there are more rows than this server's limit of {limits.rows:,}. Take a sample."
+            )
+        longest = max(map(len, [row.text, *(row.views.values() if isinstance(row, ProbeRow) else ())]))
+        if longest > limits.text_characters:
+            raise InputError(
+                f"a text has {longest:,} characters, and this server's limit is {limits.text_characters:,}. "
+                "Shorten it.",
+                row=number,
+            )

@@ -1,0 +1,69 @@
+"""The parts that an orchestrator's studies and calls share."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from probeaudit.v1.extraction_pb2 import Site
+from probeaudit.v1.model_pb2 import ModelRef, Pooling, Prompting
+from probeaudit_services.blobs import Blobs
+from probeaudit_services.cache.redis_tier import RedisTier
+from probeaudit_services.cache.spill import Spill
+from probeaudit_services.cache.store import ActivationCache
+from probeaudit_services.ledger.database import Database
+from probeaudit_services.ledger.datasets import Datasets
+from probeaudit_services.ledger.operations import Operations
+from probeaudit_services.ledger.queue import Queue
+from probeaudit_services.ledger.teams import Teams
+from probeaudit_services.orchestrator.activations import Activations
+from probeaudit_services.orchestrator.catalogue import allowed_model
+from probeaudit_services.orchestrator.jobs import Job
+from probeaudit_services.orchestrator.meter import Meter
+from probeaudit_services.orchestrator.workers import Workers
+from probeaudit_services.settings import Settings
+
+
+class Backend:
+    def __init__(self, settings: Settings, *, private: bool) -> None:
+        database, blobs = Database.from_settings(settings), Blobs.from_settings(settings)
+        self.settings = settings
+        self.teams = Teams(database)
+        self.datasets = Datasets(database, blobs)
+        self.operations = Operations(database, blobs)
+        self.meter = Meter(self.teams)
+        self.workers = Workers(settings, self.meter)
+        self.queue = Queue(database, blobs, lease_seconds=settings.lease_seconds, private=private)
+        self._cache = ActivationCache(
+            database,
+            Spill(database, blobs, owner=self.queue.owner, cap_bytes=settings.cache_bytes),
+            RedisTier(settings.redis_url.get_secret_value()) if settings.redis_url else None,
+            owner=self.queue.owner,
+        )
+
+    @contextmanager
+    def activations(
+        self,
+        job: Job,
+        *,
+        model: ModelRef,
+        prompting: Prompting,
+        sites: Sequence[Site],
+        layers: Sequence[int],
+        pooling: Pooling.ValueType,
+    ) -> Iterator[Activations]:
+        """They stay pinned in the cache while the block lasts."""
+        activations = Activations(
+            job,
+            self.workers,
+            self._cache,
+            model=allowed_model(self.settings, model),
+            prompting=prompting,
+            sites=sites,
+            layers=layers,
+            pooling=pooling,
+            shared=self.settings.share_cache,
+        )
+        activations.model.name = model.name
+        try:
+            yield activations
+        finally:
+            self._cache.release(job.id)

@@ -1,0 +1,23 @@
+"""Which models a request may name."""
+
+from probeaudit.claims.phrases import listed
+from probeaudit.errors import InputError
+from probeaudit.v1.model_pb2 import DTYPE_UNSPECIFIED, Dtype, ModelRef
+from probeaudit_services.settings import Settings
+
+
+def allowed_model(settings: Settings, asked: ModelRef) -> ModelRef:
+    """Turns a request's model into the one that the compute services load.
+
+    Under an allow-list, nothing of the request's own reaches them, so it can name no path or URL.
+    """
+    if not settings.models:
+        return asked
+    entry = settings.models.get(asked.name)
+    if entry is None:
+        names = listed(sorted(settings.models), most=12)
+        raise InputError(f"this server does not offer the model {asked.name[:200]!r}. It offers {names}.")
+    dtype = Dtype.Value(f"DTYPE_{entry.dtype.upper()}") if entry.dtype else DTYPE_UNSPECIFIED
+    if asked.revision not in ("", entry.revision) or asked.dtype not in (DTYPE_UNSPECIFIED, dtype):
+        raise InputError(f"this server fixes the revision and dtype of {asked.name}. Leave them out.")
+    return ModelRef(name=entry.source or asked.name, revision=entry.revision, dtype=dtype)

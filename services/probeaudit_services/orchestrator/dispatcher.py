@@ -1,0 +1,152 @@
+"""Takes studies from the queue, runs each in a thread, and keeps the ledger told."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import structlog
+from prometheus_client import Counter as Total
+from prometheus_client import Gauge
+
+from probeaudit.errors import CancelledError, ProbeAuditError
+from probeaudit.v1.orchestrator_pb2 import Operation
+from probeaudit_services.ledger.database import LedgerAwayError
+from probeaudit_services.ledger.queue import Attempt
+from probeaudit_services.orchestrator.backend import Backend
+from probeaudit_services.orchestrator.jobs import Job
+from probeaudit_services.orchestrator.studies import run_study
+
+_TICK_SECONDS = 0.25
+
+_log = structlog.get_logger()
+_queued = Gauge("probeaudit_studies_queued", "Studies in the shared queue", ["team"])
+_running = Gauge("probeaudit_studies_running", "Studies that this orchestrator runs", ["team"])
+_ended = Total("probeaudit_studies_ended", "Attempts at studies that ended here", ["team", "result"])
+
+
+@dataclass
+class _Running:
+    attempt: Attempt
+    job: Job
+    reported: Operation = field(default_factory=Operation)
+
+
+class Dispatcher:
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._queue = backend, backend.queue
+        self._running: dict[tuple[str, int], _Running] = {}
+        self._teams_seen: set[str] = set()
+        self._ticking = threading.Lock()
+        self._wake, self._renew, self._draining, self._stopped = (threading.Event() for _ in range(4))
+        self._ending = threading.Condition()
+        self._repeat(self._tick, _TICK_SECONDS, self._wake)
+        self._repeat(self._keep_lease, self._queue.lease_seconds / 5, self._renew)
+
+    def wake(self) -> None:
+        """Says that the queue has changed."""
+        self._wake.set()
+
+    def await_ending(self, seconds: float) -> None:
+        """Returns early if a study ends here."""
+        with self._ending:
+            self._ending.wait(seconds)
+
+    def drain(self, seconds: float) -> None:
+        """Takes no new study, waits for the running ones, then hands those that are left back."""
+        self._draining.set()
+        deadline = time.monotonic() + seconds
+        while self._running and time.monotonic() < deadline:
+            self.await_ending(_TICK_SECONDS)
+        self._stopped.set()
+        with self._ticking:
+            for running in list(self._running.values()):
+                running.job.cancel()
+                self._queue.report(running.attempt, running.job.progress())
+            self._backend.meter.flush()
+            self._queue.leave()
+
+    def _repeat(self, step: Callable[[], None], seconds: float, early: threading.Event) -> None:
+        def loop() -> None:
+            while not self._stopped.is_set():
+                early.clear()
+                try:
+                    step()
+                except LedgerAwayError as error:
+                    _log.warning("the ledger is away", reason=str(error))
+                except Exception:
+                    _log.exception("the dispatcher failed, and goes on")
+                early.wait(seconds)
+
+        threading.Thread(target=loop, name=step.__name__, daemon=True).start()
+
+    def _keep_lease(self) -> None:
+        self._queue.renew()
+        self._queue.recover()
+        self._backend.meter.flush()
+
+    def _tick(self) -> None:
+        with self._ticking:
+            if not self._stopped.is_set():
+                self._reconcile()
+                self._start_studies()
+
+    def _reconcile(self) -> None:
+        """The ledger is right: it says what was cancelled or taken over, and what was lost here."""
+        running, held = dict(self._running), self._queue.held()
+        for operation_id, number in held - running.keys():
+            self._queue.put_back(operation_id, number)
+        for key, study in running.items():
+            if key not in held:
+                study.job.cancel()
+            elif (progress := study.job.progress()) != study.reported:
+                self._queue.report(study.attempt, progress)
+                study.reported = progress
+
+    def _start_studies(self) -> None:
+        waiting = Counter(self._queue.waiting())
+        running = Counter(study.attempt.caller.team for study in list(self._running.values()))
+        self._teams_seen |= waiting.keys()
+        for team in self._teams_seen:
+            room = 0 if self._draining.is_set() else self._backend.settings.running_per_team - running[team]
+            for _ in range(min(room, waiting[team])):
+                if (attempt := self._queue.take(team)) is not None:
+                    study = _Running(attempt, Job(attempt.caller, attempt.usage))
+                    self._running[attempt.id, attempt.number] = study
+                    threading.Thread(target=self._run, args=[attempt, study.job], daemon=True).start()
+            _queued.labels(team).set(waiting[team])
+            _running.labels(team).set(running[team])
+
+    def _run(self, attempt: Attempt, job: Job) -> None:
+        log = _log.bind(study=attempt.id, team=attempt.caller.team, attempt=attempt.number)
+        log.info("study began")
+        try:
+            result = self._attempt(attempt, job)
+        except LedgerAwayError:
+            # With the ledger away the ending is not recorded, so `_reconcile` queues the study again.
+            result = "lost"
+        finally:
+            del self._running[attempt.id, attempt.number]
+            self.wake()
+            with self._ending:
+                self._ending.notify_all()
+        _ended.labels(attempt.caller.team, result).inc()
+        log.info("study ended", result=result)
+
+    def _attempt(self, attempt: Attempt, job: Job) -> str:
+        try:
+            findings, files = run_study(self._backend, job, attempt.study)
+            self._queue.succeed(attempt, job.progress(), findings, files)
+        except CancelledError:
+            return "stopped"
+        except LedgerAwayError:
+            raise
+        except ProbeAuditError as error:
+            self._queue.fail(attempt, job.progress(), error)
+            return "failed"
+        except Exception as error:
+            _log.exception("study failed", study=attempt.id)
+            self._queue.fail(attempt, job.progress(), ProbeAuditError(f"{type(error).__name__}: {error}"))
+            return "failed"
+        return "succeeded"

@@ -1,0 +1,95 @@
+"""Weighted fair sharing of the workers' time, one chunk at a time.
+
+Each team has an account of the seconds that it has used, divided by its weight. A free slot goes to
+the waiting team with the lowest account. A team that was idle starts level with the others, so it can
+neither save up nor be behind for long.
+"""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from probeaudit_services.orchestrator.jobs import Job
+
+_CANCEL_CHECK_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One deployment's replicas."""
+
+    service: str
+    model: str | None
+    slots: int
+
+
+@dataclass(eq=False)
+class _Ticket:
+    job: Job
+    lane: Lane
+    granted: threading.Event = field(default_factory=threading.Event)
+    began: float = 0
+
+
+class FairShare:
+    """With `total_slots`, all lanes draw on one machine, so they share one set of accounts too."""
+
+    def __init__(self, *, total_slots: int | None) -> None:
+        self._total_slots = total_slots
+        self._lock = threading.Lock()
+        self._waiting: list[_Ticket] = []
+        self._working: list[_Ticket] = []
+        self._accounts: defaultdict[tuple[Lane | None, str], float] = defaultdict(float)
+        self._clocks: defaultdict[Lane | None, float] = defaultdict(float)
+
+    @contextmanager
+    def slot(self, job: Job, lane: Lane) -> Iterator[None]:
+        job.pause()
+        ticket = _Ticket(job, lane)
+        account = self._account(ticket)
+        with self._lock:
+            if all(self._account(other) != account for other in (*self._waiting, *self._working)):
+                self._accounts[account] = max(self._accounts[account], self._clocks[account[0]])
+            self._waiting.append(ticket)
+            self._grant()
+        try:
+            while not ticket.granted.wait(_CANCEL_CHECK_SECONDS):
+                job.pause()
+            job.pause()
+            yield
+        finally:
+            with self._lock:
+                if ticket.granted.is_set():
+                    self._accounts[account] += self._owed(ticket)
+                    self._working.remove(ticket)
+                else:
+                    self._waiting.remove(ticket)
+                self._grant()
+
+    def _grant(self) -> None:
+        while self._total_slots is None or len(self._working) < self._total_slots:
+            busy = [ticket.lane for ticket in self._working]
+            ready = [ticket for ticket in self._waiting if busy.count(ticket.lane) < ticket.lane.slots]
+            if not ready:
+                return
+            # Chunks still in work count too, or one team would take every slot that opens at once.
+            owed: defaultdict[tuple[Lane | None, str], float] = defaultdict(float)
+            for ticket in self._working:
+                owed[self._account(ticket)] += self._owed(ticket)
+            ticket = min(ready, key=lambda t: self._accounts[self._account(t)] + owed[self._account(t)])
+            account = self._account(ticket)
+            self._clocks[account[0]] = max(self._clocks[account[0]], self._accounts[account])
+            self._waiting.remove(ticket)
+            self._working.append(ticket)
+            ticket.began = time.monotonic()
+            ticket.granted.set()
+
+    def _account(self, ticket: _Ticket) -> tuple[Lane | None, str]:
+        return (ticket.lane if self._total_slots is None else None, ticket.job.caller.team)
+
+    @staticmethod
+    def _owed(ticket: _Ticket) -> float:
+        return (time.monotonic() - ticket.began) / ticket.job.caller.weight

@@ -1,0 +1,72 @@
+"""The compute services as clients reach them: through the allow-list, the limits, the cache and the queue."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from probeaudit import tensors
+from probeaudit.v1 import extraction_pb2 as extraction
+from probeaudit.v1.probing_pb2 import FitProbesRequest, FitProbesResponse
+from probeaudit.v1.surface_pb2 import FitSurfaceRequest, FitSurfaceResponse
+from probeaudit_services.orchestrator.admission import check_texts, understood, within_size
+from probeaudit_services.orchestrator.backend import Backend
+from probeaudit_services.orchestrator.catalogue import allowed_model
+from probeaudit_services.orchestrator.jobs import Job
+
+_BLOCK_BYTES = 64 << 20
+
+
+class Gateway:
+    """A servicer for every compute service, for one call. Cancelling `job` stops the call's work."""
+
+    def __init__(self, backend: Backend, job: Job) -> None:
+        self._backend, self._workers, self._job = backend, backend.workers, job
+        self._settings = backend.settings
+
+    def DescribeModel(self, request: extraction.DescribeModelRequest) -> extraction.DescribeModelResponse:
+        model = self._workers.describe(self._job, allowed_model(self._settings, understood(request).model))
+        model.name = request.model.name
+        return extraction.DescribeModelResponse(model=model)
+
+    def AlignSites(self, request: extraction.AlignSitesRequest) -> extraction.AlignSitesResponse:
+        check_texts(understood(request).sites, self._settings.limits)
+        request.model.CopyFrom(allowed_model(self._settings, request.model))
+        return self._workers.align(self._job, request)
+
+    def Extract(self, request: extraction.ExtractRequest) -> Iterator[extraction.ExtractResponse]:
+        check_texts(understood(request).sites, self._settings.limits)
+        with self._backend.activations(
+            self._job,
+            model=request.model,
+            prompting=request.prompting,
+            sites=request.sites,
+            layers=request.layers,
+            pooling=request.pooling,
+        ) as activations:
+            activations.prepare()
+            used = self._job.progress().usage
+            layers = request.layers or activations.layers
+            sites = range(len(request.sites))
+            step = max(1, _BLOCK_BYTES // (4 * len(layers) * activations.model.width))
+            for block in (slice(at, at + step) for at in sites[::step]):
+                vectors = np.stack([activations.read(layer, block) for layer in layers], axis=1)
+                for piece in tensors.pieces(vectors):
+                    yield extraction.ExtractResponse(
+                        sites=sites[block][piece],
+                        activations=tensors.encode(vectors[piece]),
+                        forward_passes=used.forward_passes,
+                        forward_tokens=used.forward_tokens,
+                    )
+                    used.Clear()
+
+    def FitProbes(self, requests: Iterable[FitProbesRequest]) -> FitProbesResponse:
+        received = list(within_size(requests, self._settings.limits))
+        return self._workers.fit_probes(self._job, lambda: received)
+
+    def FitSurface(self, requests: Iterable[FitSurfaceRequest]) -> FitSurfaceResponse:
+        received, rows = [], 0
+        for request in within_size(requests, self._settings.limits):
+            check_texts(request.rows, self._settings.limits, first=rows)
+            received.append(request)
+            rows += len(request.rows)
+        return self._workers.fit_surface(self._job, lambda: received)

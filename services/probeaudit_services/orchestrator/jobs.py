@@ -1,0 +1,49 @@
+"""One piece of a team's work in progress: a study, or a direct call."""
+
+import threading
+import uuid
+from collections.abc import Callable
+
+from probeaudit.errors import CancelledError
+from probeaudit.v1.orchestrator_pb2 import Operation
+from probeaudit.v1.result_pb2 import Usage
+from probeaudit_services.ledger.teams import Caller
+
+
+class Job:
+    def __init__(self, caller: Caller, usage: Usage | None = None) -> None:
+        self.id = uuid.uuid4().hex
+        self.caller = caller
+        self._cancelled = threading.Event()
+        self._lock = threading.Lock()
+        self._progress = Operation(usage=usage)
+
+    def cancel(self) -> None:
+        """Chunks in work finish, and no other starts."""
+        self._cancelled.set()
+
+    def pause(self, seconds: float = 0) -> None:
+        """Waits, and raises as soon as the job is cancelled."""
+        if self._cancelled.wait(seconds):
+            raise CancelledError("the study was cancelled")
+
+    def begin(self, stage: str, total: int) -> Callable[[int], None]:
+        """Starts a stage, and returns the function that advances it."""
+        with self._lock:
+            entry = self._progress.stages.add(name=stage, total=total)
+
+        def advance(steps: int) -> None:
+            with self._lock:
+                entry.done = min(entry.done + steps, total)
+
+        return advance
+
+    def use(self, usage: Usage) -> None:
+        with self._lock:
+            for field, amount in usage.ListFields():
+                setattr(self._progress.usage, field.name, getattr(self._progress.usage, field.name) + amount)
+
+    def progress(self) -> Operation:
+        """The stages and the usage so far."""
+        with self._lock:
+            return Operation(stages=self._progress.stages, usage=self._progress.usage)

@@ -1,0 +1,1 @@
+"""The probe study: is the label decodable, selective and beyond the surface?"""

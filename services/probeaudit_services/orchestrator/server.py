@@ -1,0 +1,64 @@
+"""The orchestrator behind its gRPC address."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from google.protobuf.descriptor import ServiceDescriptor
+
+from probeaudit.errors import InputError
+from probeaudit.v1 import orchestrator_pb2
+from probeaudit_services.hosting.rpc import Door, Server, check_exposure, when_call_ends
+from probeaudit_services.hosting.services import SERVICES
+from probeaudit_services.ledger.teams import LOCAL, Caller
+from probeaudit_services.orchestrator.admission import CallLimiter
+from probeaudit_services.orchestrator.backend import Backend
+from probeaudit_services.orchestrator.dispatcher import Dispatcher
+from probeaudit_services.orchestrator.gateway import Gateway
+from probeaudit_services.orchestrator.jobs import Job
+from probeaudit_services.orchestrator.servicer import OrchestratorServicer
+from probeaudit_services.settings import Settings
+
+_LAST_CALLS_SECONDS = 2
+
+
+class Orchestrator:
+    """Serves from the moment that it is made. A private one runs only the studies that it was given."""
+
+    def __init__(self, settings: Settings, *, private: bool = False) -> None:
+        check_exposure(settings.listen, settings, authenticated=settings.auth)
+        if settings.auth and not settings.models:
+            raise InputError(
+                "a server for teams needs an allow-list. Set PROBEAUDIT_MODELS='{\"NAME\": {}}'."
+            )
+        self._settings = settings
+        self._backend = Backend(settings, private=private)
+        if not settings.auth:
+            self._backend.teams.add(LOCAL.team, weight=LOCAL.weight, max_open_studies=0, max_stored_bytes=0)
+        self._limiter = CallLimiter(settings.limits)
+        self._dispatcher = Dispatcher(self._backend)
+        doors: dict[ServiceDescriptor, Door] = {
+            service.descriptor: self._gateway for service in SERVICES.values()
+        }
+        doors[orchestrator_pb2.DESCRIPTOR.services_by_name["OrchestratorService"]] = self._studies
+        self.server = Server(doors, settings.listen, settings, authenticated=settings.auth)
+
+    def stop(self, drain_seconds: float) -> None:
+        self.server.set_serving(False)
+        self._dispatcher.drain(drain_seconds)
+        self.server.stop(min(drain_seconds, _LAST_CALLS_SECONDS))
+
+    def _caller(self, token: str) -> Caller:
+        return self._backend.teams.authenticate(token) if self._settings.auth else LOCAL
+
+    @contextmanager
+    def _studies(self, token: str) -> Iterator[OrchestratorServicer]:
+        team = self._caller(token).team
+        with self._limiter.call(team):
+            yield OrchestratorServicer(self._backend, self._dispatcher, team, lambda: self._caller(token))
+
+    @contextmanager
+    def _gateway(self, token: str) -> Iterator[Gateway]:
+        job = Job(self._caller(token))
+        when_call_ends(job.cancel)
+        with self._limiter.call(job.caller.team):
+            yield Gateway(self._backend, job)

@@ -1,0 +1,99 @@
+"""OrchestratorService, for one caller."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from probeaudit.datasets.checks import check_probe_rows
+from probeaudit.studies import check_study, model_of
+from probeaudit.tensors import PIECE_BYTES
+from probeaudit.v1 import orchestrator_pb2 as api
+from probeaudit_services.ledger.teams import OPEN_STATES
+from probeaudit_services.orchestrator.admission import check_study_size, check_texts, understood, within_size
+from probeaudit_services.orchestrator.backend import Backend
+from probeaudit_services.orchestrator.catalogue import allowed_model
+from probeaudit_services.orchestrator.dispatcher import Dispatcher
+
+_PAGE_SIZE, _LARGEST_PAGE = 50, 500
+_POLL_SECONDS = 0.2
+_HEARTBEAT_SECONDS = 1.5
+
+
+class OrchestratorServicer:
+    """`recheck` raises if the caller's token has been revoked since the call began."""
+
+    def __init__(
+        self, backend: Backend, dispatcher: Dispatcher, team: str, recheck: Callable[[], object]
+    ) -> None:
+        self._backend, self._dispatcher, self._team, self._recheck = backend, dispatcher, team, recheck
+        self._operations = backend.operations
+
+    def UploadDataset(self, requests: Iterable[api.UploadDatasetRequest]) -> api.UploadDatasetResponse:
+        limits, whole = self._backend.settings.limits, api.UploadDatasetRequest()
+        for request in within_size(requests, limits):
+            check_texts(request.probe_rows, limits, first=len(whole.probe_rows))
+            whole.MergeFrom(request)
+        for number, row in enumerate(whole.probe_rows, 1):
+            row.id = row.id or str(number)
+        check_probe_rows(whole.probe_rows)
+        return api.UploadDatasetResponse(dataset=self._backend.datasets.add(self._team, whole))
+
+    def SubmitStudy(self, request: api.SubmitStudyRequest) -> api.SubmitStudyResponse:
+        study = understood(request).study
+        check_study_size(study)
+        check_study(study)
+        allowed_model(self._backend.settings, model_of(study))
+        queue = self._backend.queue.name
+        operation = self._operations.submit(self._team, study, request_id=request.request_id, queue=queue)
+        self._dispatcher.wake()
+        return api.SubmitStudyResponse(operation=operation)
+
+    def GetOperation(self, request: api.GetOperationRequest) -> api.GetOperationResponse:
+        return api.GetOperationResponse(operation=self._operations.get(self._team, request.id))
+
+    def ListOperations(self, request: api.ListOperationsRequest) -> api.ListOperationsResponse:
+        size = min(request.page_size or _PAGE_SIZE, _LARGEST_PAGE)
+        operations, following = self._operations.page(self._team, size, request.page_token)
+        return api.ListOperationsResponse(operations=operations, next_page_token=following)
+
+    def WatchOperation(self, request: api.WatchOperationRequest) -> Iterator[api.WatchOperationResponse]:
+        sent, sent_at = None, 0.0
+        while True:
+            operation = self._operations.get(self._team, request.id)
+            # Only sending shows that the client has hung up, so silence has an end.
+            if operation != sent or time.monotonic() - sent_at > _HEARTBEAT_SECONDS:
+                self._recheck()
+                yield api.WatchOperationResponse(operation=operation)
+                sent, sent_at = operation, time.monotonic()
+            if operation.state not in OPEN_STATES:
+                return
+            self._dispatcher.await_ending(_POLL_SECONDS)
+
+    def CancelOperation(self, request: api.CancelOperationRequest) -> api.CancelOperationResponse:
+        operation = self._operations.cancel(self._team, request.id)
+        self._dispatcher.wake()
+        return api.CancelOperationResponse(operation=operation)
+
+    def FetchResult(self, request: api.FetchResultRequest) -> Iterator[api.FetchResultResponse]:
+        findings, files = self._operations.result(self._team, request.id)
+        yield api.FetchResultResponse(findings=findings)
+        for name, data in files:
+            for at in range(0, len(data), PIECE_BYTES):
+                yield api.FetchResultResponse(
+                    evidence=api.FilePiece(name=name, data=data[at : at + PIECE_BYTES])
+                )
+
+    def DeleteOperation(self, request: api.DeleteOperationRequest) -> api.DeleteOperationResponse:
+        self._operations.delete(self._team, request.id)
+        return api.DeleteOperationResponse()
+
+    def DeleteDataset(self, request: api.DeleteDatasetRequest) -> api.DeleteDatasetResponse:
+        self._backend.datasets.delete(self._team, request.hash)
+        return api.DeleteDatasetResponse()
+
+    def GetTeam(self, _: api.GetTeamRequest) -> api.GetTeamResponse:
+        self._backend.meter.flush()
+        return api.GetTeamResponse(
+            team=self._backend.teams.get(self._team),
+            datasets=self._backend.datasets.of(self._team),
+            models=sorted(self._backend.settings.models),
+        )

@@ -1,0 +1,142 @@
+"""Calls to the compute services. Each is one chunk: it waits its turn, and is tried again if it is lost."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import structlog
+from prometheus_client import Counter
+
+from probeaudit.errors import (
+    CancelledError,
+    CrashError,
+    InputError,
+    LimitError,
+    ProbeAuditError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+from probeaudit.v1 import extraction_pb2 as extraction
+from probeaudit.v1.extraction_pb2_grpc import ExtractionServiceStub
+from probeaudit.v1.model_pb2 import ModelInfo, ModelRef
+from probeaudit.v1.probing_pb2 import FitProbesRequest, FitProbesResponse
+from probeaudit.v1.probing_pb2_grpc import ProbingServiceStub
+from probeaudit.v1.surface_pb2 import FitSurfaceRequest, FitSurfaceResponse
+from probeaudit.v1.surface_pb2_grpc import SurfaceServiceStub
+from probeaudit.wire import bearer, open_channel, own_errors
+from probeaudit_services.hosting.services import SERVICES
+from probeaudit_services.orchestrator.fair_share import FairShare, Lane
+from probeaudit_services.orchestrator.jobs import Job
+from probeaudit_services.orchestrator.meter import Meter
+from probeaudit_services.settings import Settings
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_TRIES = 4
+_LONGEST_PAUSE_SECONDS = 2
+
+_log = structlog.get_logger()
+_retries = Counter("probeaudit_chunk_retries", "Chunks that were tried again", ["service", "cause"])
+
+
+class Workers:
+    def __init__(self, settings: Settings, meter: Meter) -> None:
+        if missing := [name for name in SERVICES if name not in settings.services]:
+            raise InputError(
+                f"PROBEAUDIT_SERVICES__{missing[0].upper()} is not set. Give that service's address."
+            )
+        if settings.internal_token is None:
+            raise InputError("PROBEAUDIT_INTERNAL_TOKEN is not set. Give the secret that the services have.")
+        self._settings, self._meter = settings, meter
+        self._shares = FairShare(total_slots=settings.total_slots)
+        self._metadata = bearer(settings.internal_token.get_secret_value())
+        roots = settings.services_ca.read_bytes() if settings.services_ca else None
+        channels = {
+            name: open_channel(settings.services[name], tls=roots is not None, roots=roots)
+            for name in SERVICES
+        }
+        self._extraction = ExtractionServiceStub(channels["extraction"])
+        self._probing = ProbingServiceStub(channels["probing"])
+        self._surface = SurfaceServiceStub(channels["surface"])
+
+    def lane(self, service: str, model: ModelRef | None = None) -> Lane:
+        # Without an allow-list, every model takes its turn in one process.
+        source = model.name if model is not None and self._settings.models else None
+        return Lane(service, source, self._settings.scaling(service, source).max_replicas)
+
+    def describe(self, job: Job, model: ModelRef) -> ModelInfo:
+        request = extraction.DescribeModelRequest(model=model)
+        lane = self.lane("extraction", model)
+        return self._call(
+            job, lane, lambda: self._extraction.DescribeModel(request, metadata=self._metadata)
+        ).model
+
+    def align(self, job: Job, request: extraction.AlignSitesRequest) -> extraction.AlignSitesResponse:
+        lane = self.lane("extraction", request.model)
+        return self._call(job, lane, lambda: self._extraction.AlignSites(request, metadata=self._metadata))
+
+    def extract(self, job: Job, request: extraction.ExtractRequest) -> list[extraction.ExtractResponse]:
+        lane = self.lane("extraction", request.model)
+        pieces = self._call(
+            job, lane, lambda: list(self._extraction.Extract(request, metadata=self._metadata))
+        )
+        self._meter.forwarded(job.caller.team, sum(piece.forward_tokens for piece in pieces))
+        return pieces
+
+    def fit_probes(self, job: Job, requests: Callable[[], Iterable[FitProbesRequest]]) -> FitProbesResponse:
+        lane = self.lane("probing")
+        return self._call(
+            job, lane, lambda: self._probing.FitProbes(iter(requests()), metadata=self._metadata)
+        )
+
+    def fit_surface(
+        self, job: Job, requests: Callable[[], Iterable[FitSurfaceRequest]]
+    ) -> FitSurfaceResponse:
+        lane = self.lane("surface")
+        return self._call(
+            job, lane, lambda: self._surface.FitSurface(iter(requests()), metadata=self._metadata)
+        )
+
+    def _call(self, job: Job, lane: Lane, call: Callable[[], Result]) -> Result:
+        """A service that is away is waited for. A chunk that keeps killing its worker is given up."""
+        crashes, away_since, pause = 0, None, 0.1
+        while True:
+            try:
+                return self._once(job, lane, call)
+            except CrashError as error:
+                crashes, away_since = crashes + 1, None
+                if crashes == _TRIES:
+                    raise CrashError(
+                        f"a {lane.service} worker died {_TRIES} times on this work: {error}"
+                    ) from None
+                lost: ProbeAuditError = error
+            except (UnavailableError, LimitError, CancelledError) as error:
+                job.pause()
+                away_since = away_since or time.monotonic()
+                if time.monotonic() - away_since > self._settings.patience_seconds:
+                    raise UnavailableError(f"the {lane.service} service does not answer: {error}") from None
+                lost = error
+            except UnauthenticatedError:
+                raise ProbeAuditError(
+                    f"the {lane.service} service has another PROBEAUDIT_INTERNAL_TOKEN"
+                ) from None
+            _retries.labels(lane.service, type(lost).__name__).inc()
+            _log.info("trying a chunk again", service=lane.service, team=job.caller.team, reason=str(lost))
+            job.pause(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+    def _once(self, job: Job, lane: Lane, call: Callable[[], Result]) -> Result:
+        with self._shares.slot(job, lane), own_errors():
+            began = time.monotonic()
+            try:
+                return call()
+            finally:
+                self._meter.worked(job.caller.team, lane.service, time.monotonic() - began)
+
+
+def spread(lane: Lane, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Keeps the lane's slots busy with one more chunk waiting, so that the job never misses its turn."""
+    with ThreadPoolExecutor(lane.slots + 1, thread_name_prefix="chunk") as threads:
+        return list(threads.map(work, items))
