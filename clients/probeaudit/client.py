@@ -74,7 +74,7 @@ class Client:
     def submit(
         self, study: StudySource, data: Source | None = None, *, request_id: str | None = None
     ) -> api.Operation:
-        """Queues a study as `run` does, and returns at once. The same `request_id` gives the same operation."""
+        """Queues a study and returns at once. The same `request_id` gives the same operation."""
         parsed, rows = _read(study, data)
         with _located(rows):
             return self._submit(parsed, rows, request_id)

@@ -50,7 +50,8 @@ class Connection:
                     answer = attempt()
             except (UnavailableError, CancelledError) as error:
                 raise UnavailableError(
-                    f"no answer from {self.address}. Check the address and, if it uses TLS, PROBEAUDIT_CA. ({error})"
+                    f"no answer from {self.address}. Check the address and, if it uses TLS, PROBEAUDIT_CA. "
+                    f"({error})"
                 ) from None
             except LimitError:
                 self._patience = _PATIENCE_SECONDS

@@ -19,8 +19,8 @@ class EmbeddedServer:
     def __init__(self) -> None:
         if not all(map(importlib.util.find_spec, _SERVER_PACKAGES)):
             raise InputError(
-                "only the client is installed. To run models here, install probeaudit with its `server` extra; "
-                "to run them elsewhere, give a server's address."
+                "only the client is installed. To run models here, install probeaudit with its `server` "
+                "extra; to run them elsewhere, give a server's address."
             )
         folder = tempfile.mkdtemp(prefix="probeaudit-")
         child = subprocess.Popen(

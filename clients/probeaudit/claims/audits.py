@@ -14,9 +14,9 @@ def probe_obstacles(run: ProbeRun) -> Iterator[Obstacle]:
     if run.data.crossing_groups:
         yield Obstacle(
             OUTCOME_CONFOUNDED,
-            f"the data's own split has {counted(run.data.crossing_groups, 'group')} on more than one side, "
-            "so held-out rows are not held out",
-            "The same study with each group, and each text, on one side of the split, or with no split column.",
+            f"the data's own split has {counted(run.data.crossing_groups, 'group')} on more than one "
+            "side, so held-out rows are not held out",
+            "The same study with each group and each text on one side of the split, or with no split.",
         )
     degenerate = {layer.layer for layer in run.layers if layer.degenerate}
     if all(fold.layer in degenerate for fold in run.folds):
@@ -61,6 +61,6 @@ def data_warnings(run: ProbeRun) -> Iterator[str]:
             "which the probe therefore reads."
         )
     if degenerate := [str(layer.layer) for layer in run.layers if layer.degenerate]:
-        yield f"Degenerate, with the same activations for all rows, and so no control: layer {listed(degenerate)}."
+        yield f"The same for all rows, so degenerate and no control: layer {listed(degenerate)}."
     if run.unconverged:
-        yield f"The solver stopped before converging for {listed(run.unconverged)}, whose scores may be too low."
+        yield f"The solver did not converge for {listed(run.unconverged)}, whose scores may be too low."

@@ -13,7 +13,7 @@ def beyond_surface(held_out: HeldOut) -> Claim:
     families = [held_out.against(surface.name, required=True) for surface in run.surfaces]
     candidates = [chosen, *families, held_out.against_chance]
     limits = [
-        "This compares scores. It does not show what the model relies on, and another classifier may do better."
+        "This does not show what the model relies on, and a classifier that was not tried may do better."
     ]
 
     if columns.SURFACE_TO_SITE in held_out.evidence:

@@ -53,7 +53,7 @@ def comparison(
     ]
     if group is None:
         limits.append(
-            "No group column was named, so rows count as independent. If not, the interval is too narrow."
+            "No groups were named, so rows count as independent. If not, the interval is too narrow."
         )
 
     if label is None:

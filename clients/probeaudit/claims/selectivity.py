@@ -30,11 +30,11 @@ def selectivity(held_out: HeldOut) -> Claim:
             subject="the label's probe",
             rival="the control task's probe",
             supported="The probe is selective",
-            falsifier="A control task, drawn anew or on data whose span texts recur more, that the same probe "
-            "learns as well as it learns the label.",
+            falsifier="A control task, drawn anew or on data whose span texts recur more, that the same "
+            "probe learns as well as it learns the label.",
         ),
         limits=[
-            "This concerns remembering span texts. The characters in or around the span may still give the label.",
+            "This concerns remembering span texts. Characters in or near the span may still give the label.",
             f"{recurrence:.0%} of the held-out rows have a span text that occurs in their training rows. "
             "On the others the control can only guess.",
         ],

@@ -8,8 +8,8 @@ import click
 class _Name(click.Choice[str]):
     """Takes macro_f1 and Macro-F1 alike."""
 
-    def normalize_choice(self, choice: str, ctx: click.Context | None) -> str:
-        return choice.lower().replace("_", "-")
+    def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
+        return str(choice).lower().replace("_", "-")
 
 
 @click.command()

@@ -53,21 +53,23 @@ def print_claims(claims: Sequence[Claim]) -> None:
 
 
 def team_line(team: Team) -> str:
+    def of(quota: int) -> str:
+        return f" of {quota:,}" if quota else ""
+
     return (
-        f"{team.name}: weight {team.weight:g}; {team.open_studies:,} open studies, of "
-        f"{f'{team.max_open_studies:,}' if team.max_open_studies else 'any number'}; {team.stored_bytes:,} bytes "
-        f"stored, of {f'{team.max_stored_bytes:,}' if team.max_stored_bytes else 'any number'}; "
+        f"{team.name}: weight {team.weight:g}; {team.open_studies:,}{of(team.max_open_studies)} studies "
+        f"open; {team.stored_bytes:,}{of(team.max_stored_bytes)} bytes stored; "
         f"{team.worker_seconds:,.1f} worker seconds and {team.forward_tokens:,} tokens used"
     )
 
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[Operation], None]]:
-    """Gives a function that shows an operation's stages on stderr: bars, or in a log one line a tenth."""
+    """Gives a function that shows an operation's stages on stderr: bars or, in a log, lines."""
     console = Console(stderr=True, highlight=False)
     columns = (TextColumn("{task.description:<9}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     bars: dict[str, TaskID] = {}
-    tenths: dict[str, int] = {}
+    quarters: dict[str, int] = {}
     progress = Progress(*columns, console=console)
 
     def show(operation: Operation) -> None:
@@ -77,8 +79,8 @@ def progress_bars() -> Iterator[Callable[[Operation], None]]:
                 if stage.name not in bars:
                     bars[stage.name] = progress.add_task(stage.name)
                 progress.update(bars[stage.name], completed=stage.done, total=stage.total)
-            elif tenths.get(stage.name) != (tenth := 10 * stage.done // max(stage.total, 1)):
-                tenths[stage.name] = tenth
+            elif quarters.get(stage.name) != (quarter := 4 * stage.done // max(stage.total, 1)):
+                quarters[stage.name] = quarter
                 console.print(plain(f"{stage.name} {stage.done}/{stage.total}"))
 
     try:

@@ -115,7 +115,7 @@ class Spill:
                     positions[chunk][key] = position
             ids, described = (
                 list(positions),
-                sql.select(chunks.c["id", "layers", "checksums", "stored_bytes"]),
+                sql.select(*chunks.c["id", "layers", "checksums", "stored_bytes"]),
             )
             return [
                 _Chunk(row.id, row.layers, row.checksums, row.stored_bytes, positions[row.id])

@@ -39,7 +39,7 @@ def serve() -> None:
 @click.command(hidden=True)
 @click.argument("folder", type=click.Path(path_type=Path))
 def embedded(folder: Path) -> None:
-    """Serve one client on a socket in FOLDER until standard input closes. Prints the address, or the fault."""
+    """Serve on a socket in FOLDER until standard input closes. Prints the address, or the fault."""
     from probeaudit.errors import ProbeAuditError
     from probeaudit_services.hosting.embedded import start_services
     from probeaudit_services.hosting.process import log_for_people, stop_signal

@@ -70,8 +70,8 @@ def check_exposure(address: str, settings: Settings, *, authenticated: bool) -> 
         )
     if settings.tls_cert is None and not settings.plaintext:
         raise InputError(
-            f"refusing to take tokens on {address} without TLS. Set PROBEAUDIT_TLS_CERT and PROBEAUDIT_TLS_KEY "
-            "or, where something else protects the traffic, PROBEAUDIT_PLAINTEXT=true."
+            f"refusing to take tokens on {address} without TLS. Set PROBEAUDIT_TLS_CERT and "
+            "PROBEAUDIT_TLS_KEY or, where something else protects the traffic, PROBEAUDIT_PLAINTEXT=true."
         )
 
 

@@ -65,7 +65,7 @@ class Datasets:
         return UploadDatasetRequest.FromString(zlib.decompress(self._blobs.get(blob)))
 
     def of(self, team: str) -> list[Dataset]:
-        query = sql.select(datasets.c["hash", "rows", "stored_bytes"]).where(datasets.c.team == team)
+        query = sql.select(*datasets.c["hash", "rows", "stored_bytes"]).where(datasets.c.team == team)
         newest = query.order_by(datasets.c.created.desc())
         return self._database.read(
             lambda connection: [Dataset(**row._asdict()) for row in connection.execute(newest)]

@@ -38,7 +38,7 @@ class Operations:
             lock_team(connection, team)
             same_request = (operations.c.team == team) & (operations.c.request_id == request_id)
             if earlier := connection.execute(
-                sql.select(_SHOWN, operations.c.spec_hash).where(same_request)
+                sql.select(*_SHOWN, operations.c.spec_hash).where(same_request)
             ).first():
                 if earlier.spec_hash != spec:
                     raise InputError(
@@ -80,7 +80,7 @@ class Operations:
 
     def page(self, team: str, size: int, token: str) -> tuple[list[Operation], str]:
         """Newest first. The token is the last one's place in that order, so new operations shift nothing."""
-        query = sql.select(_SHOWN).where(operations.c.team == team)
+        query = sql.select(*_SHOWN).where(operations.c.team == team)
         if token:
             if not (place := re.fullmatch(r"(\d+\.\d+)-([0-9a-f]+)", token)):
                 raise InputError("that is no page token. Pass the `next_page_token` of the page before.")
@@ -122,7 +122,7 @@ class Operations:
 
 
 def _find(connection: sql.Connection, team: str, operation_id: str, columns: Any) -> Any:
-    query = sql.select(columns).where(operations.c.team == team, operations.c.id == operation_id)
+    query = sql.select(*columns).where(operations.c.team == team, operations.c.id == operation_id)
     if operation_id.isalnum() and (row := connection.execute(query).first()):
         return row
     raise NotFoundError(f"there is no study {operation_id[:64]!r}. `probeaudit list` shows your team's.")

@@ -97,7 +97,7 @@ class Queue:
 
         def take(connection: sql.Connection) -> Attempt | None:
             row = connection.execute(
-                sql.select(operations.c["id", "attempt", "study", "progress"], teams.c.weight)
+                sql.select(*operations.c["id", "attempt", "study", "progress"], teams.c.weight)
                 .join(teams)
                 .where(self._queued, operations.c.team == team)
                 .order_by(operations.c.created)

@@ -85,7 +85,7 @@ class Teams:
             raise NotFoundError("no token has that id. `probeaudit-server token list` shows the ids.")
 
     def tokens(self) -> list[TokenRecord]:
-        query = sql.select(tokens.c["id", "team", "note", "created", "revoked"]).order_by(tokens.c.created)
+        query = sql.select(*tokens.c["id", "team", "note", "created", "revoked"]).order_by(tokens.c.created)
         return self._database.read(
             lambda connection: [TokenRecord(*row) for row in connection.execute(query)]
         )

@@ -14,6 +14,7 @@ from probeaudit_services.fitting.scaling import standardised
 
 # They give a one-character text some n-grams, and tell `return x` from `return x + 1`.
 _BEGIN, _END = "\x02", "\x03"
+_WORD = r"\w+|[^\w\s]"
 
 
 class Ngrams:

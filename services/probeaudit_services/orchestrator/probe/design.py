@@ -31,8 +31,8 @@ class Design:
         self.span_texts = [row.text[row.start : row.end] for row in rows if row.HasField("start")]
         if not self._own_split and self.groups.max() == 0:
             raise InputError(
-                "all rows are in one group, or are joined by the texts that they share, so none can be held out. "
-                "Add rows from other groups, or check which column is the group."
+                "all rows are in one group, or are joined by the texts that they share, so none can be "
+                "held out. Add rows from other groups, or check which column is the group."
             )
 
     def task(self, seed: int) -> Task:
