@@ -1,5 +1,7 @@
 """A service that the product does not know, with every shape of RPC and every way to misbehave."""
 
+# ruff: noqa: N802
+
 import json
 import os
 import signal
@@ -78,22 +80,3 @@ def _obey(order):
 
 def build_trial(resources):
     return TrialServicer()
-
-
-class TrapSurface:
-    """The real surface service, except that a row which says BOOM kills it, and one which says HOLD waits."""
-
-    def __init__(self, threads):
-        from probeaudit_services.surface.servicer import SurfaceServicer
-
-        self._real = SurfaceServicer(threads=threads)
-
-    def FitSurface(self, requests):
-        requests = list(requests)
-        if any("BOOM" in row.text for request in requests for row in request.rows):
-            os.kill(os.getpid(), signal.SIGKILL)
-        return self._real.FitSurface(iter(requests))
-
-
-def build_trap_surface(resources):
-    return TrapSurface(resources.threads)

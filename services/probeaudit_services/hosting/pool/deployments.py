@@ -3,12 +3,14 @@
 import hashlib
 import logging
 import re
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
 import ray
 import structlog
 from ray import serve
+from ray.exceptions import ActorAlreadyExistsError
 from ray.serve.config import AutoscalingConfig
 from ray.serve.handle import DeploymentHandle
 from ray.serve.schema import ApplicationStatus, ApplicationStatusOverview
@@ -60,7 +62,7 @@ class Deployments:
             elif self.replicas(source):
                 self._failures.pop(source, None)
             elif status.status == ApplicationStatus.DEPLOY_FAILED or self._has_given_up(status):
-                self._failures[source] = self.condition(source)
+                self._failures[source] = _failure(status)
                 _log.error("replicas do not start", application=name, reason=self._failures[source])
                 serve.delete(name, _blocking=False)
 
@@ -74,14 +76,15 @@ class Deployments:
         return sum(each.replica_states.get("RUNNING", 0) for each in deployments)  # type: ignore[call-overload]
 
     def condition(self, source: str | None) -> str:
-        """Why there may be no replica, in Serve's words."""
+        """Why no replica may be free."""
         if source in self._failures:
             return self._failures[source]
-        status = self._status.get(self._names[source])
-        messages = [each.message for each in status.deployments.values()] if status else []
-        lines = [line.strip() for line in "\n".join(messages).splitlines() if line.strip()]
-        # Between the first line and the last is a traceback.
-        return " ".join(lines[:1] + lines[1:][-1:]) or "every replica is busy"
+        if self.replicas(source):
+            return "every replica is busy"
+        scaling = self._settings.scaling(self._service.name, source)
+        return (
+            f"none has started. One needs a Ray node with {scaling.cpus:g} CPU and {scaling.gpus:g} GPU free."
+        )
 
     @staticmethod
     def _has_given_up(status: ApplicationStatusOverview) -> bool:
@@ -92,8 +95,7 @@ class Deployments:
         )
 
     def _run(self, sources: list[str | None]) -> None:
-        # Serve's own ingress has no TLS and no token, and listens on every interface.
-        serve.start(proxy_location="Disabled")
+        _start_serve()
         targets = [
             serve.RunTarget(self._application(source), name=self._names[source], route_prefix=None)
             for source in sources
@@ -141,6 +143,19 @@ class Deployments:
         # Without a version Serve draws one, and every front that starts would replace all replicas.
         fingerprint = _digest(f"{version('probeaudit')} {assignment}")
         return deployment.options(version=fingerprint, _internal=True).bind(assignment)
+
+
+def _start_serve() -> None:
+    """Without Serve's own ingress, which has no TLS and no token, and listens on every interface."""
+    # If another front starts the controller at the same moment, this one finds it when it deploys.
+    with suppress(ActorAlreadyExistsError):
+        serve.start(proxy_location="Disabled")
+
+
+def _failure(status: ApplicationStatusOverview) -> str:
+    """Serve's message is a sentence, then a traceback whose last line is the cause."""
+    lines = "\n".join(each.message for each in status.deployments.values()).strip().splitlines()
+    return f"they fail to start: {lines[-1].strip() if lines else status.message}"
 
 
 def _label(source: str | None) -> str:

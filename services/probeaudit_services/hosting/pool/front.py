@@ -118,7 +118,7 @@ class _Front:
 
 
 def _attempt(step: Callable[[], None]) -> bool:
-    """Fronts race to start Serve's controller and to delete applications, and the loser gets any error."""
+    """Serve's controller may be restarting, or another front deleting the same application."""
     try:
         step()
     except Exception as error:

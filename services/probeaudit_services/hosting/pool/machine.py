@@ -116,17 +116,13 @@ def _redis(address: str, password: str, memory: int) -> Part:
 
 
 def _first_token(environment: Mapping[str, str]) -> str:
-    def admin(*words: str) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
+    for words in (("team", "add", FIRST_TEAM), ("token", "create", FIRST_TEAM, "--note", "made by up")):
+        ended = subprocess.run(
             [*_SERVER, *words], env=environment, capture_output=True, text=True, check=False
         )
-
-    # On a second start the team exists. Any other fault stops the next command too.
-    admin("team", "add", FIRST_TEAM)
-    made = admin("token", "create", FIRST_TEAM)
-    if made.returncode:
-        raise InputError(f"cannot make the first token: {made.stderr.strip().removeprefix('error: ')}")
-    return made.stdout.strip()
+        if ended.returncode:
+            raise InputError(f"cannot make the first token: {ended.stderr.strip().removeprefix('error: ')}")
+    return ended.stdout.strip()
 
 
 def _announce(address: str, token: str, models: Sequence[str]) -> None:

@@ -1,0 +1,60 @@
+"""Traces the whole stack in a network namespace that has loopback and nothing else."""
+
+import ipaddress
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.cluster.machine import Machine
+from tests.cluster.processes import ROOT, clean_environment
+from tests.cluster.rig import Rig
+from tests.cluster.studies import assert_same_records, read_findings, run_by_command, write_study
+
+_ADDRESS = re.compile(r'sin6?_port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"')
+_DNS_PORT = 53
+
+
+def run_stack(folder, model):
+    """A head, a worker, and `up` joining them: each front has a node of its own, as on Kubernetes."""
+    with Rig(folder / "rig") as rig:
+        rig.head(cpus=0)
+        rig.worker(cpus=2)
+        with Machine(folder / "up", "--model", model, environment=rig.environment()) as machine:
+            run_by_command(folder / "study.yaml", "--server", machine.address, PROBEAUDIT_TOKEN=machine.token)
+
+
+@pytest.mark.long
+def test_the_stack_attempts_no_connection_beyond_loopback(
+    tmp_path, wide_model, usual_rows, embedded_findings
+):
+    if subprocess.run(["unshare", "-rn", "true"]).returncode:
+        pytest.skip("this machine allows no network namespace")
+    write_study(tmp_path, "tiny", usual_rows)
+    trace = tmp_path / "trace"
+    command = [
+        *("unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"),
+        *("strace", "-f", "--seccomp-bpf", "-qq", "-o", trace, "-e", "signal=none"),
+        *("-e", "trace=connect,sendto,sendmsg,sendmmsg", "-s", "0"),
+        *(sys.executable, "-m", "tests.cluster.test_no_calls_out", tmp_path, wide_model),
+    ]
+    subprocess.run(command, cwd=ROOT, env=clean_environment(), check=True, timeout=600)
+    assert_same_records(read_findings(tmp_path / "out"), embedded_findings)
+
+    attempts = [(host, int(port)) for port, host in _ADDRESS.findall(trace.read_text())]
+    print(f"{len(attempts)} attempts, to {sorted({host for host, _ in attempts})}")
+    # Ray's report that reports are off is made once, so the trace has reached inside Ray's own processes.
+    assert ("127.0.0.1", 1) in attempts
+    beyond = {
+        (host, port)
+        for host, port in attempts
+        # A resolver on loopback would pass the question on.
+        if port == _DNS_PORT or not ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback
+    }
+    assert not beyond
+
+
+if __name__ == "__main__":
+    run_stack(Path(sys.argv[1]), sys.argv[2])
