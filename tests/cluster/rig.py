@@ -1,10 +1,12 @@
 """Ray nodes and fronts, each started by its own command as on a machine of its own."""
 
 import json
+import re
 import secrets
 import shutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from urllib.request import ProxyHandler, build_opener
 
 import grpc
 from google.protobuf.message_factory import GetMessageClass
@@ -12,7 +14,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from probeaudit.wire import bearer, open_channel, own_errors
 from probeaudit_services.hosting.pool.ports import free_addresses
-from tests.cluster.processes import PATIENCE_SECONDS, PLUGGED_SERVER, Process, until
+from tests.cluster.processes import PATIENCE_SECONDS, PLUGGED_SERVER, SERVER, Process, until
 
 
 class Rig:
@@ -41,7 +43,8 @@ class Rig:
     def run(self, *words, environment=None, **settings):
         folder = self.folder / f"{len(self._processes)}-{'-'.join(words[:2])}"
         environment = {**self.environment(**settings), **(environment or {})}
-        self._processes.append(Process([*PLUGGED_SERVER, *words], folder, environment))
+        server = PLUGGED_SERVER if words[0] == "service" else SERVER
+        self._processes.append(Process([*server, *words], folder, environment))
         return self._processes[-1]
 
     def head(self, *, cpus, gpus=0):
@@ -76,6 +79,12 @@ class Front:
         except grpc.RpcError:
             return None
         return health_pb2.HealthCheckResponse.ServingStatus.Name(answer.status)
+
+    def replicas(self, model=""):
+        """By the front's own metrics."""
+        metrics = build_opener(ProxyHandler({})).open(f"http://{self.monitor}/metrics").read().decode()
+        gauges = re.findall(rf'^probeaudit_replicas\{{model="{model}".* (\S+)$', metrics, re.MULTILINE)
+        return sum(map(float, gauges))
 
     def ready(self):
         until(lambda: self.health() == "SERVING" or self.process.popen.poll() is not None, "a front")

@@ -1,8 +1,6 @@
 """Fronts before real replicas. The trial service is unknown to the product, so hosting must be generic."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
-from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
@@ -146,12 +144,7 @@ def test_a_queue_brings_a_second_replica(by_model):
 
     with ThreadPoolExecutor(4) as threads:
         until(lambda: len(set(threads.map(slow_where, range(8)))) == 2, "two replicas to answer")
-
-    def gauge():
-        metrics = build_opener(ProxyHandler({})).open(f"http://{by_model.monitor}/metrics").read().decode()
-        return re.search(r'probeaudit_replicas\{model="org/a",service="trial-models"\} 2', metrics)
-
-    until(gauge, "the gauge to count both")
+    until(lambda: by_model.replicas("org/a") == 2, "the metrics to count both")
 
 
 def test_models_share_a_gpu_and_one_too_large_for_its_share_is_refused(rig, tmp_path):

@@ -5,6 +5,7 @@ may look for its own address, and it opens a Ray Client port.
 """
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,7 +28,8 @@ ROLE = "probeaudit/role"
 FRONT = "front"
 """The role of a node that exists for a front's sake, and takes no replica."""
 
-_ANSWER_SECONDS = 15
+_ANSWER_SECONDS = 3
+_SILENCE_SECONDS = 15
 _HEAD_CONFIG = {"health_check_period_ms": 1000}  # a lost node's replicas are replaced in 5 s, not 15
 
 _log = structlog.get_logger()
@@ -54,14 +56,19 @@ class Head:
         return cls(address)
 
     def answers(self) -> bool:
-        # Ray's client would sit out its timeout on a port that refuses at once.
-        if not is_listening(self._address):
-            return False
-        try:
-            self._client.check_alive([], timeout=_ANSWER_SECONDS)
-        except RayError:
-            return False
-        return True
+        """Ray's client sits out its timeout even on a closed port, so it gets several short ones."""
+        deadline = time.monotonic() + _SILENCE_SECONDS
+        while time.monotonic() < deadline and is_listening(self._address):
+            try:
+                self._client.check_alive([], timeout=_ANSWER_SECONDS)
+            except AuthenticationError:
+                # Another cluster's head has the address now.
+                return False
+            except RayError:
+                time.sleep(0.1)
+            else:
+                return True
+        return False
 
 
 class RunningNode:
