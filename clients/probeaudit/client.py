@@ -61,7 +61,7 @@ class Client:
         its `probe.data`: a path, a list of dicts or a DataFrame.
         """
         parsed, rows = _read(study, data)
-        with _located(rows):
+        with _located(study, rows):
             operation = self._submit(parsed, rows, None)
             try:
                 return self.wait(operation.id, on_progress=on_progress)
@@ -76,7 +76,7 @@ class Client:
     ) -> api.Operation:
         """Queues a study and returns at once. The same `request_id` gives the same operation."""
         parsed, rows = _read(study, data)
-        with _located(rows):
+        with _located(study, rows):
             return self._submit(parsed, rows, request_id)
 
     def wait(self, operation_id: str, *, on_progress: OnProgress | None = None) -> Result:
@@ -142,7 +142,7 @@ class Client:
         """Stores rows on the server. A study's `probe.data` then takes the dataset's hash."""
         mapped = settings_only(probe={"columns": columns}).probe.columns
         rows = read_probe_rows(data, mapped)
-        with _located(rows):
+        with _located({}, rows):
             return self._upload(rows)
 
     def delete_dataset(self, dataset_hash: str) -> None:
@@ -238,8 +238,13 @@ def _read(source: StudySource, data: Source | None) -> tuple[Study, ProbeData | 
 
 
 @contextmanager
-def _located(data: ProbeData | None) -> Iterator[None]:
+def _located(study: StudySource, data: ProbeData | None) -> Iterator[None]:
+    """Names the file behind a fault that the server found, which knows no files."""
     try:
         yield
     except ProbeAuditError as error:
-        raise (error if data is None else data.locate(error)) from None
+        if error.row is not None and data is not None:
+            raise data.locate(error) from None
+        if type(error) is InputError and isinstance(study, str | os.PathLike):
+            raise InputError(f"{os.fspath(study)}: {error}") from None
+        raise

@@ -65,7 +65,7 @@ def own_errors() -> Iterator[None]:
     try:
         yield
     except grpc.RpcError as error:
-        failure = Failure(code=error.code().value[0], message=error.details())
+        failure = Failure(code=error.code().value[0], message=error.details() or "")
         status = rpc_status.from_call(error)  # type: ignore[arg-type]
         for detail in status.details if status else ():
             detail.Unpack(failure)

@@ -33,7 +33,6 @@ def beyond_surface(held_out: HeldOut) -> Claim:
     picked = sorted(dict.fromkeys(picks), key=picks.count, reverse=True)
     tally = listed([f"{name} in {picks.count(name)}" for name in picked])
     descriptions = {surface.name: surface.description for surface in run.surfaces}
-    reads = descriptions[picked[0]] if len(picked) == 1 else "chosen in each fold"
     beats_chance = held_out.over_chance(held_out.answers(columns.SURFACE)).lower > 0
     return held_out.record(
         KIND_BEYOND_SURFACE,
@@ -46,7 +45,9 @@ def beyond_surface(held_out: HeldOut) -> Claim:
         headline=chosen,
         wording=Wording(
             subject="the probe",
-            rival=f"the best surface classifier ({reads})",
+            rival=f"a classifier of {descriptions[picked[0]]}"
+            if len(picked) == 1
+            else "the best surface classifier",
             supported=f"The probe beats each of the {len(families)} surface classifiers tried",
             if_supported=_about_layer_0(layer_0),
             if_bounded="; the surface beats chance, and is sufficient for this score"

@@ -48,9 +48,7 @@ def comparison(
     how = uncertainty_of(
         settings, cross_validated=cross_validated, held_fixed="whatever made the two columns"
     )
-    limits = [
-        "This takes the columns as given. It cannot tell whether they were held out, or chosen from many."
-    ]
+    limits = ["This takes the columns as given. It cannot tell if they were held out, or chosen from many."]
     if group is None:
         limits.append(
             "No groups were named, so rows count as independent. If not, the interval is too narrow."

@@ -41,7 +41,7 @@ def contrast_answers(
 def contrast_scores(name: str, a: Reals, b: Reals, groups: Ints, how: Uncertainty) -> Contrast:
     """The mean of `a` minus the mean of `b`."""
     differences = a - b
-    totals = np.stack([np.bincount(groups, differences), np.bincount(groups)], axis=1)
+    totals = np.stack([np.bincount(groups, differences), np.bincount(groups)], axis=1, dtype=np.float64)
     # An imagined disagreement is as large as the real ones: 1 for scores of 0 and 1.
     seen = differences[differences != 0]
     size = np.sqrt(np.mean(seen**2)) if len(seen) else np.ptp(a) or 1.0

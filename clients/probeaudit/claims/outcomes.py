@@ -53,7 +53,7 @@ def conclude(draft: Claim, headline: Contrast, wording: Wording, obstacles: Sequ
     if found:
         first, *others = sorted(found, key=lambda obstacle: obstacle.outcome != claim_pb2.OUTCOME_CONFOUNDED)
         claim.outcome = first.outcome
-        claim.statement = f"Nothing follows about {wording.subject} against {wording.rival}: {first.reason}."
+        claim.statement = f"Comparing {wording.subject} with {wording.rival} shows nothing: {first.reason}."
         claim.falsifier.test = first.mend
         claim.limits.extend(f"Also, {obstacle.reason}." for obstacle in others)
         return claim

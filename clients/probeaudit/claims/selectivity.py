@@ -27,8 +27,8 @@ def selectivity(held_out: HeldOut) -> Claim:
         ),
         headline=control,
         wording=Wording(
-            subject="the label's probe",
-            rival="the control task's probe",
+            subject="the probe",
+            rival="its control task",
             supported="The probe is selective",
             falsifier="A control task, drawn anew or on data whose span texts recur more, that the same "
             "probe learns as well as it learns the label.",

@@ -36,7 +36,8 @@ class Datasets:
         blob = f"datasets/{team}/{uuid.uuid4().hex}"
 
         def stored(connection: sql.Connection) -> str | None:
-            return connection.scalar(sql.select(datasets.c.blob).where(_is(team, dataset.hash)))
+            query: sql.Select[str] = sql.select(datasets.c.blob).where(_is(team, dataset.hash))
+            return connection.scalar(query)
 
         def record(connection: sql.Connection) -> str:
             lock_team(connection, team)

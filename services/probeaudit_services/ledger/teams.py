@@ -121,7 +121,7 @@ def read_team(connection: sql.Connection, name: str) -> Team:
     )
     return Team(
         **row._asdict(),
-        open_studies=connection.scalar(is_open),
+        open_studies=connection.scalar(is_open) or 0,
         stored_bytes=sum(int(n or 0) for n in stored),
     )
 

@@ -80,7 +80,7 @@ def within_size(requests: Iterable[Request], limits: Limits) -> Iterator[Request
         yield understood(request)
 
 
-def check_texts(rows: Iterable[ProbeRow] | Iterable[Site], limits: Limits, *, first: int = 0) -> None:
+def check_texts(rows: Iterable[ProbeRow | Site], limits: Limits, *, first: int = 0) -> None:
     """`first` is the number of the first of these rows in the whole upload."""
     for number, row in enumerate(rows, first):
         if number >= limits.rows:

@@ -48,6 +48,12 @@ class Dispatcher:
         """Says that the queue has changed."""
         self._wake.set()
 
+    def cancel(self, operation_id: str) -> None:
+        """Stops a study at once if it runs here. Another orchestrator sees the ledger within a tick."""
+        for (running_id, _), study in list(self._running.items()):
+            if running_id == operation_id:
+                study.job.cancel()
+
     def await_ending(self, seconds: float) -> None:
         """Returns early if a study ends here."""
         with self._ending:

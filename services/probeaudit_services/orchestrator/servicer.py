@@ -70,7 +70,7 @@ class OrchestratorServicer:
 
     def CancelOperation(self, request: api.CancelOperationRequest) -> api.CancelOperationResponse:
         operation = self._operations.cancel(self._team, request.id)
-        self._dispatcher.wake()
+        self._dispatcher.cancel(operation.id)
         return api.CancelOperationResponse(operation=operation)
 
     def FetchResult(self, request: api.FetchResultRequest) -> Iterator[api.FetchResultResponse]:

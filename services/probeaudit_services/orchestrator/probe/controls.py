@@ -1,32 +1,64 @@
-"""The labels of the two control tasks."""
+"""The labels of the two controls."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from probeaudit.claims.metrics import Ints, numbered
+from probeaudit.v1.fitting_pb2 import Split, SplitFit, Task, TaskFit
+
+_PERMUTATIONS = 40
+"""Over all folds. Where activations fall into a few clusters, a probe of one permutation gives each
+cluster an arbitrary label, and is right on all rows by luck often enough to hide a perfect probe."""
 
 
-def permuted_labels(labels: Ints, parts: Ints, *, seed: int) -> Ints:
-    """Shuffles within each part, so that no test row's label reaches a training row."""
-    random, permuted = np.random.default_rng([seed, 1]), labels.copy()
-    for part in np.unique(parts):
-        permuted[parts == part] = random.permutation(labels[parts == part])
-    return permuted
+def permuted_tasks(task: Task, fold: int, *, seed: int) -> Iterator[Task]:
+    """Tasks for one fold, each with its training labels shuffled anew. They choose no setting."""
+    split, random = task.splits[fold], np.random.default_rng([seed, 1, fold])
+    labels, train = np.array(task.labels), np.isin(task.parts, split.train)
+    for _ in range(math.ceil(_PERMUTATIONS / len(task.splits))):
+        labels[train] = random.permutation(labels[train])
+        yield relabelled(task, labels, [Split(train=split.train, test=split.test)])
+
+
+def dealt(fits: Sequence[TaskFit], *, seed: int) -> SplitFit:
+    """One fold's predictions, each row's from a permutation drawn for it."""
+    splits = [fit.splits[0] for fit in fits]
+    rows = splits[0].rows
+    drawn = np.random.default_rng([seed, 3]).permutation(len(rows)) % len(splits)
+    return SplitFit(
+        rows=rows,
+        predictions=[splits[which].predictions[place] for place, which in enumerate(drawn)],
+        converged=all(split.converged for split in splits),
+    )
 
 
 def control_labels(labels: Ints, span_texts: Sequence[str], *, seed: int) -> Ints:
     """Gives each distinct span text one random label, blind to its true labels.
 
-    In random order, each text joins the class that is furthest from its true share of the rows.
-    Independent draws could leave a rare class empty, or swell it with one frequent text, and the two
-    tasks' scores would then differ for that reason alone.
+    Frequent texts draw first, among the classes that still have room for them. Independent draws could
+    leave a rare class empty, or swell it with one frequent text, and the two tasks' scores would then
+    differ for that reason alone.
     """
     random, texts = np.random.default_rng([seed, 2]), numbered(span_texts)
-    sizes, wanted = np.bincount(texts), np.bincount(labels)
-    filled, label_of = np.zeros(len(wanted)), np.empty(len(sizes), dtype=np.intp)
-    for text in random.permutation(len(sizes)):
-        # Classes are judged as if half the text had joined, which keeps frequent texts out of rare ones.
-        label_of[text] = label = np.argmin((filled + sizes[text] / 2) / wanted)
-        filled[label] += sizes[text]
+    sizes, room = np.bincount(texts), np.bincount(labels)
+    order, label_of = random.permutation(len(sizes)), np.empty(len(sizes), dtype=np.intp)
+    for text in order[np.argsort(-sizes[order], kind="stable")]:
+        odds = np.where(room >= sizes[text], room, 0)
+        label_of[text] = label = (
+            random.choice(len(room), p=odds / odds.sum()) if odds.any() else room.argmax()
+        )
+        room[label] -= sizes[text]
     return label_of[texts]
+
+
+def relabelled(task: Task, labels: Ints, splits: Sequence[Split]) -> Task:
+    return Task(
+        labels=labels.tolist(),
+        classes=task.classes,
+        parts=task.parts,
+        splits=splits,
+        metric=task.metric,
+        balanced=task.balanced,
+    )

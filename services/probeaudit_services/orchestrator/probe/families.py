@@ -34,8 +34,8 @@ _AT_END = (
     Family("masked_ending", "the 120 characters before the last word", surface.FAMILY_MASKED_WINDOW),
 )
 _FEATURES = (
-    Family("features_linear", "the features, by logistic regression", surface.FAMILY_FEATURES_LINEAR),
-    Family("features_boosted", "the features, by gradient boosting", surface.FAMILY_FEATURES_BOOSTED),
+    Family("features_linear", "the features (linear)", surface.FAMILY_FEATURES_LINEAR),
+    Family("features_boosted", "the features (boosted)", surface.FAMILY_FEATURES_BOOSTED),
 )
 
 

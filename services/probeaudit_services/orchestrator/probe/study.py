@@ -3,7 +3,8 @@
 Every choice among layers and families is made for each fold, from validation scores alone.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from probeaudit.requests import probe_requests, surface_requests
 from probeaudit.studies import model_of, prompting_of
 from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.extraction_pb2 import Site
-from probeaudit.v1.fitting_pb2 import SplitFit, Task, TaskFit
+from probeaudit.v1.fitting_pb2 import Split, SplitFit, Task, TaskFit
 from probeaudit.v1.probing_pb2 import FitProbesResponse, ProbePlan
 from probeaudit.v1.result_pb2 import FoldChoice, LayerScore, ProbeRun, SurfaceColumn
 from probeaudit.v1.study_pb2 import Study
@@ -23,7 +24,7 @@ from probeaudit.v1.surface_pb2 import SurfacePlan
 from probeaudit_services.orchestrator.activations import Activations
 from probeaudit_services.orchestrator.backend import Backend
 from probeaudit_services.orchestrator.jobs import Job
-from probeaudit_services.orchestrator.probe.controls import control_labels, permuted_labels
+from probeaudit_services.orchestrator.probe.controls import control_labels, dealt, permuted_tasks, relabelled
 from probeaudit_services.orchestrator.probe.design import Design
 from probeaudit_services.orchestrator.probe.families import Family, families_for
 from probeaudit_services.orchestrator.workers import Workers, spread
@@ -50,7 +51,9 @@ def run_probe_study(backend: Backend, job: Job, study: Study) -> tuple[ProbeRun,
         activations.prepare()
         fitting = _Fitting(backend.workers, job, study, design, activations)
         fitting.probe(asked or activations.layers)
-        fitting.controls()
+        fitting.permuted()
+        if len(design.span_texts) == len(rows):
+            fitting.control_task()
     fitting.surfaces(families_for(rows, causal=activations.model.causal))
     return fitting.finish()
 
@@ -76,7 +79,8 @@ class _Fitting:
 
     def probe(self, candidates: Sequence[int]) -> None:
         layers = self._activations.layers
-        fitted = self._fit_layers("probe", dict.fromkeys(layers, self._tasks))
+        plan = self._plan(self._tasks)
+        fitted = dict(zip(layers, self._fit("probe", [(layer, plan) for layer in layers]), strict=True))
         usable = [layer for layer in candidates if not fitted[layer].degenerate] or candidates
         for repeat in range(len(self._tasks)):
             column = columns.repeat(repeat) if repeat else columns.PROBE
@@ -89,26 +93,31 @@ class _Fitting:
         self._run.layers.extend(self._layer_score(layer, fitted[layer]) for layer in layers)
         self._run.provenance.versions.update(fitted[0].versions)
 
-    def controls(self) -> None:
-        """In each fold, a control is probed at the layer that the label chose, with its own penalty."""
-        labels, seed = self._design.labels, self._study.seed
-        controls = {columns.PERMUTED: permuted_labels(labels, np.array(self._task.parts), seed=seed)}
-        if len(self._design.span_texts) == len(labels):
-            controls[columns.CONTROL] = self._control_labels = control_labels(
-                labels, self._design.span_texts, seed=seed
-            )
+    def permuted(self) -> None:
+        """The probe that each fold chose, trained on permuted labels."""
+        seed = self._study.seed
+        plans = [
+            (fold.layer, self._plan(permuted_tasks(self._task, number, seed=seed), c=fold.c))
+            for number, fold in enumerate(self._run.folds)
+        ]
+        self._columns[columns.PERMUTED] = [
+            dealt(each.fits, seed=seed) for each in self._fit("permuted", plans)
+        ]
 
-        chosen = [fold.layer for fold in self._run.folds]
-        fitted = self._fit_layers(
-            "controls",
-            {
-                layer: [self._control_task(each, layer) for each in controls.values()]
-                for layer in sorted(set(chosen))
-            },
-        )
-        for number, column in enumerate(controls):
-            at_layer = {layer: iter(response.fits[number].splits) for layer, response in fitted.items()}
-            self._columns[column] = [next(at_layer[layer]) for layer in chosen]
+    def control_task(self) -> None:
+        """It is probed at the layer that each fold chose for the label, with its own choice of penalty."""
+        labels = control_labels(self._design.labels, self._design.span_texts, seed=self._study.seed)
+        splits_at: defaultdict[int, list[Split]] = defaultdict(list)
+        for fold, split in zip(self._run.folds, self._task.splits, strict=True):
+            splits_at[fold.layer].append(split)
+        plans = [
+            (layer, self._plan([relabelled(self._task, labels, splits)]))
+            for layer, splits in splits_at.items()
+        ]
+        self._columns[columns.CONTROL] = [
+            fit for each in self._fit("control", plans) for fit in each.fits[0].splits
+        ]
+        self._control_labels = labels
 
     def surfaces(self, families: Sequence[Family]) -> None:
         advance = self._job.begin("surface", len(families))
@@ -150,18 +159,23 @@ class _Fitting:
             columns.FOLD: [str(fold_of[row]) for row in held_out],
         }
 
-    def _fit_layers(self, stage: str, tasks: Mapping[int, Sequence[Task]]) -> dict[int, FitProbesResponse]:
-        advance, probe = self._job.begin(stage, len(tasks)), self._study.probe
+    def _plan(self, tasks: Iterable[Task], *, c: float | None = None) -> ProbePlan:
+        probe = self._study.probe
+        return ProbePlan(tasks=tasks, c=c or probe.c or None, pca=probe.pca or None)
 
-        def fit(layer: int) -> FitProbesResponse:
+    def _fit(self, stage: str, plans: Sequence[tuple[int, ProbePlan]]) -> list[FitProbesResponse]:
+        """Fits each plan on its layer. Only the layers in work are in memory."""
+        advance = self._job.begin(stage, len(plans))
+
+        def fit(item: tuple[int, ProbePlan]) -> FitProbesResponse:
             self._job.pause()
-            plan = ProbePlan(tasks=tasks[layer], c=probe.c or None, pca=probe.pca or None)
+            layer, plan = item
             features = self._activations.read(layer)
             response = self._workers.fit_probes(self._job, lambda: probe_requests(plan, features))
             advance(1)
             return response
 
-        return dict(zip(tasks, spread(self._workers.lane("probing"), fit, list(tasks)), strict=True))
+        return spread(self._workers.lane("probing"), fit, plans)
 
     def _choose(self, column: str, fitted: Mapping[Candidate, TaskFit]) -> list[Candidate]:
         """Fills a column from each fold's best candidate on validation. The first wins a tie."""
@@ -170,19 +184,6 @@ class _Fitting:
         chosen = [candidates[best] for best in scores.argmax(axis=0)]
         self._columns[column] = [fitted[candidate].splits[fold] for fold, candidate in enumerate(chosen)]
         return chosen
-
-    def _control_task(self, labels: Ints, layer: int) -> Task:
-        task = self._task
-        return Task(
-            labels=labels.tolist(),
-            classes=task.classes,
-            parts=task.parts,
-            splits=[
-                split for split, fold in zip(task.splits, self._run.folds, strict=True) if fold.layer == layer
-            ],
-            metric=task.metric,
-            balanced=task.balanced,
-        )
 
     def _layer_score(self, layer: int, response: FitProbesResponse) -> LayerScore:
         fits = response.fits[0].splits

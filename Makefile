@@ -1,0 +1,62 @@
+PYTHON ?= python3
+MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
+TEST_MODELS = HuggingFaceTB/SmolLM2-135M-Instruct openai-community/gpt2 distilbert/distilbert-base-uncased
+
+BIN = $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: install test-deps run up test test-cluster test-deploy test-long bench lint stubs pins
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[pool,dev]'
+	touch $@
+
+.tools/.installed: scripts/programs.sh
+	scripts/programs.sh
+	touch $@
+
+test-deps: install .tools/.installed
+	$(BIN)/python scripts/models.py $(TEST_MODELS)
+
+run: install
+	mkdir -p out
+	$(BIN)/probeaudit data code --stdlib --target boolean --max-chars 600 --per-class 120 --out out/stdlib-boolean.jsonl
+	$(BIN)/probeaudit run examples/stdlib-boolean.yaml --out out/stdlib-boolean
+
+up: install
+	command -v redis-server > /dev/null || $(MAKE) .tools/.installed
+	exec $(BIN)/probeaudit-server up --model $(MODEL)
+
+test: test-deps
+	$(BIN)/pytest --ignore tests/deploy
+
+test-cluster: test-deps
+	$(BIN)/pytest tests/cluster
+
+test-deploy: test-deps
+	$(BIN)/pytest -rs tests/deploy
+
+test-long: test-deps
+	$(BIN)/pytest -m long
+
+bench: test-deps
+	$(BIN)/python -m benchmarks
+
+lint: install .tools/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	scripts/check-protos.sh
+
+stubs: install .tools/.installed
+	.tools/bin/buf breaking --against protos/promised.binpb
+	.tools/bin/buf build --exclude-source-info --output protos/promised.binpb
+	scripts/stubs.sh clients
+
+pins: install
+	{ echo '# Development versions, written by `make pins`.'; \
+	  $(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//'; } > constraints.txt

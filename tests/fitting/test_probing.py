@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from probeaudit.errors import InputError
+from probeaudit.folds import grouped_folds
+from probeaudit.requests import probe_requests
+from probeaudit.v1.fitting_pb2 import METRIC_ACCURACY, Split, Task
+from probeaudit.v1.probing_pb2 import ProbePlan
+from probeaudit_services.probing.servicer import ProbingServicer
+
+SERVICER = ProbingServicer(threads=2)
+ROWS = 200
+PARTS = np.arange(ROWS) % 5
+
+
+def problem(seed=0):
+    rng = np.random.default_rng(seed)
+    labels = rng.choice(3, ROWS, p=[0.6, 0.3, 0.1])
+    features = rng.normal(size=(ROWS, 20)) + 0.4 * rng.normal(size=(3, 20))[labels]
+    return (100 + features * rng.lognormal(size=20)).astype(np.float32), labels
+
+
+def fit(features, labels, *, balanced=False, splits=(), **options):
+    task = Task(
+        labels=labels, classes=3, parts=PARTS, splits=splits, metric=METRIC_ACCURACY, balanced=balanced
+    )
+    return SERVICER.FitProbes(probe_requests(ProbePlan(tasks=[task], **options), features))
+
+
+def predictions(response):
+    found = np.empty(ROWS, dtype=int)
+    for split in response.fits[0].splits:
+        found[list(split.rows)] = split.predictions
+    return found
+
+
+def plain_probe(pca=None, **options):
+    steps = [StandardScaler(), *([PCA(pca)] if pca else [])]
+    return make_pipeline(*steps, LogisticRegression(tol=1e-8, max_iter=5000, **options))
+
+
+@pytest.mark.parametrize(("pca", "balanced"), [(None, False), (None, True), (5, False)])
+def test_a_probe_equals_a_plain_pipeline(pca, balanced):
+    features, labels = problem()
+    plain = plain_probe(pca, C=0.1, class_weight="balanced" if balanced else None)
+    expected = cross_val_predict(plain, features.astype(float), labels, groups=PARTS, cv=LeaveOneGroupOut())
+    found = predictions(fit(features, labels, c=0.1, pca=pca, balanced=balanced))
+    assert np.mean(found == expected) >= 0.995
+
+
+def test_shared_inner_fits_choose_as_a_plain_nested_search_does():
+    features, labels = problem(1)
+    grid = {"logisticregression__C": [0.001, 0.01, 0.1, 1.0]}
+    for test, split in enumerate(fit(features, labels).fits[0].splits):
+        train = test != PARTS
+        search = GridSearchCV(plain_probe(), grid, cv=LeaveOneGroupOut())
+        search.fit(features[train].astype(float), labels[train], groups=PARTS[train])
+        assert split.validation_score == pytest.approx(search.best_score_)
+        assert search.cv_results_["mean_test_score"][grid["logisticregression__C"].index(split.setting)] == (
+            pytest.approx(search.best_score_)
+        )
+
+
+def test_test_rows_do_not_shape_their_own_fit():
+    features, labels = problem()
+    before = fit(features, labels, pca=8).fits[0].splits[0]
+    features[0] *= 1000
+    labels[PARTS == 0] = 2
+    after = fit(features, labels, pca=8).fits[0].splits[0]
+    assert (after.setting, after.validation_score) == (before.setting, before.validation_score)
+    assert after.predictions[1:] == before.predictions[1:]
+
+
+def test_rounding_error_is_no_feature():
+    _, labels = problem()
+    constant = np.full((ROWS, 4), 3, dtype=np.float32)
+    constant[labels == 1] = np.nextafter(np.float32(3), np.float32(4))
+    response = fit(constant, labels)
+    assert response.degenerate
+    assert set(predictions(response)) == {0}
+    assert not fit(*problem()).degenerate
+
+
+def test_bad_requests_are_refused():
+    features, labels = problem()
+    with pytest.raises(InputError, match="test parts must not"):
+        fit(features, labels, splits=[Split(train=[0, 1], test=[1])])
+    with pytest.raises(InputError, match="one label and one part"):
+        fit(features[:-1], labels)
+    features[7, 2] = np.nan
+    with pytest.raises(InputError, match="row 8: the array holds NaN"):
+        fit(features, labels)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_folds_keep_groups_whole_and_spread_a_rare_class(seed):
+    rng = np.random.default_rng(seed)
+    groups = np.repeat(np.arange(40), rng.integers(1, 5, 40))
+    labels = np.where(groups < 5, 2, rng.integers(0, 2, len(groups)))
+    labels[np.flatnonzero(groups < 5)[1:][np.diff(groups[groups < 5]) == 0]] = 0
+    folds = grouped_folds(labels, groups, 5, seed=seed)
+    assert all(len(set(folds[groups == group])) == 1 for group in range(40))
+    assert set(folds[labels == 2]) == set(range(5))
+    assert np.ptp(np.bincount(folds)) <= 8

@@ -1,0 +1,47 @@
+"""The four services in the test's own process, over real gRPC. That spares each test a start of torch."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+from probeaudit import Client
+from probeaudit.claims.phrases import short_name
+from probeaudit.v1.claim_pb2 import Kind, Outcome
+from probeaudit_services.hosting.embedded import start_services
+from probeaudit_services.ledger.database import Database
+from probeaudit_services.ledger.teams import Teams
+from probeaudit_services.orchestrator.server import Orchestrator
+from probeaudit_services.settings import Settings
+
+
+class Stack(contextlib.ExitStack):
+    def __init__(self, home, **settings):
+        super().__init__()
+        folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.services, self.settings = start_services(
+            Settings(home=home, listen="127.0.0.1:0", **settings), folder
+        )
+        self.callback(self.services.stop, 0)
+        self.orchestrator = Orchestrator(self.settings)
+        self.callback(lambda: self.orchestrator.stop(0))
+        self.address = self.orchestrator.server.address
+        self.database = Database.from_settings(self.settings)
+        self.callback(self.database.engine.dispose)
+        self.teams = Teams(self.database)
+
+    def client(self, token=None, **options):
+        return self.enter_context(Client(self.address, token=token, **options))
+
+    def token(self, team, weight=1, max_open_studies=0, max_stored_bytes=0):
+        self.teams.add(
+            team, weight=weight, max_open_studies=max_open_studies, max_stored_bytes=max_stored_bytes
+        )
+        return self.teams.create_token(team)
+
+
+def by_kind(result):
+    return {short_name(Kind.Name(claim.kind)): claim for claim in result.claims}
+
+
+def outcomes(result):
+    return {kind: short_name(Outcome.Name(claim.outcome)) for kind, claim in by_kind(result).items()}
