@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Installs the programs that the tests run into .tools, from conda-forge.
+# Installs the programs that the tests run: into .tools from conda-forge, and a few from the system.
 set -euo pipefail
-programs=(buf grpcurl jq postgresql redis-server seaweedfs)
+programs=(buf etcd grpcurl jq kubernetes-client kubernetes-helm kubernetes-server postgresql redis-server seaweedfs)
 
 installer=$(command -v micromamba || command -v mamba || command -v conda) || {
   echo "The tests need ${programs[*]}. Install micromamba, mamba or conda, and this fetches them." >&2
@@ -9,3 +9,16 @@ installer=$(command -v micromamba || command -v mamba || command -v conda) || {
 }
 action=$([ -d .tools/conda-meta ] && echo install || echo create)
 "$installer" "$action" --quiet --yes --prefix "$PWD/.tools" --override-channels --channel conda-forge "${programs[@]}"
+
+missing=()
+for pair in chromium:chromium strace:strace ip:iproute2; do
+  command -v "${pair%:*}" > /dev/null || missing+=("${pair#*:}")
+done
+if [ "${#missing[@]}" -gt 0 ]; then
+  if [ "$(id -u)" = 0 ] && command -v apt-get > /dev/null; then
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}" > /dev/null
+  else
+    echo "Some tests will fail until you install: ${missing[*]}" >&2
+  fi
+fi

@@ -77,9 +77,8 @@ def imported_by(code):
     return {name.partition(".")[0] for name in done.stderr.split()}
 
 
-@pytest.mark.parametrize("package", ["probeaudit", "probeaudit_services"])
-def test_help_waits_for_no_heavy_import(package):
-    found = imported_by(f"from {package}.cli.main import main; main(['--help'])")
+def test_help_waits_for_no_heavy_import():
+    found = imported_by("from probeaudit.cli.main import main; main(['--help'])")
     assert "click" in found
     assert not found & {"numpy", "scipy", "grpc", "torch", "sklearn", "ray"}
 

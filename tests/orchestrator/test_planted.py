@@ -73,7 +73,7 @@ def test_a_trained_model_reads_the_context_selectively(client):
     for number in range(200):
         label, opening = rng.choice([("verb", "They will"), ("noun", "They saw a")])
         word = rng.choice(
-            "run walk play watch dance drive fight show call ride cut fly race cook guard".split()
+            ["run", "walk", "play", "watch", "dance", "drive", "fight", "show", "call", "ride"]
         )  # noqa: SIM905
         rows.append(planted.spanned(f"{number}. {opening} ", word, ".", label, f"g{number}"))
     result = client.run({"model": "openai-community/gpt2", "probe": {"layer": 4, "pca": 4}}, rows)

@@ -48,7 +48,7 @@ def comparison(
     how = uncertainty_of(
         settings, cross_validated=cross_validated, held_fixed="whatever made the two columns"
     )
-    limits = ["This takes the columns as given. It cannot tell if they were held out, or chosen from many."]
+    limits = ["The columns are taken as given: they may not be held out, or may be chosen from many."]
     if group is None:
         limits.append(
             "No groups were named, so rows count as independent. If not, the interval is too narrow."
@@ -102,7 +102,7 @@ def _answers(table: Table, truth: list[str], column: str, limits: list[str]) -> 
     classes = {label: number for number, label in enumerate(sorted(set(truth)))}
     if len(classes) > _MOST_CLASSES:
         raise InputError(
-            f"{table.name}: the label column has {len(classes):,} classes, and the limit is {_MOST_CLASSES:,}. "
+            f"{table.name}: the label column has {len(classes):,} classes, over {_MOST_CLASSES:,}. "
             "Score each row as 0 or 1, and compare those columns without a label"
         )
     predicted = table.texts(column)

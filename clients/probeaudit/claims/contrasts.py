@@ -33,8 +33,8 @@ def contrast_answers(
         name=name,
         score=b.score(metric) if isinstance(b, Answers) else b,
         estimate=bounds.estimate,
-        lower=max(bounds.lower, -1),
-        upper=min(bounds.upper, 1),
+        lower=max(bounds.lower, -1 if isinstance(b, Answers) else -b),
+        upper=min(bounds.upper, 1 if isinstance(b, Answers) else 1 - b),
     )
 
 
