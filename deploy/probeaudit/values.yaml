@@ -43,7 +43,7 @@ blobs:
     endpoint: ""
     region: us-east-1
     # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Leave it empty if
-    # orchestrator.serviceAccountName gives access.
+    # orchestrator.serviceAccountName gives access. The node's own role is never asked for.
     secretName: ""
   # A PersistentVolumeClaim of yours: ReadWriteMany, if there are several orchestrators.
   claimName: ""

@@ -1,8 +1,9 @@
 {{/* What all pods share. A template that takes a dict finds the chart's context in `root`. */}}
 
-{{/* Short enough that KubeRay shortens no name that it derives from this one. */}}
+{{/* Fit for a Service, and short enough that KubeRay shortens no name that it derives from this one. */}}
 {{- define "probeaudit.name" -}}
 {{- $name := ternary .Release.Name (printf "%s-probeaudit" .Release.Name) (contains "probeaudit" .Release.Name) -}}
+{{- $name = regexReplaceAll "^([0-9])" (replace "." "-" $name) "r${1}" -}}
 {{- if gt (len $name) 40 -}}
 {{- printf "%s-%s" ($name | trunc 31 | trimSuffix "-") (sha256sum $name | trunc 8) -}}
 {{- else -}}
