@@ -16,7 +16,7 @@ from tests.cluster.rig import Rig
 from tests.cluster.wrapped_services import WITNESS
 from tests.programs import Postgres, Redis
 
-REDIS_BYTES = 3 << 20
+REDIS_BYTES = 2 << 20
 
 _SMALL = {"min_replicas": 1, "cpus": 0.1}
 _SETTINGS = {

@@ -89,7 +89,7 @@ def test_redis_is_flushed(stack, usual_rows, ends_well):
 
 
 def test_activations_four_times_redis_go_through_the_model_once(stack):
-    rows, client = make_rows(5000, seed=1), stack.client()
+    rows, client = make_rows(3300, seed=1), stack.client()
     evicted = stack.redis.client.info()["evicted_keys"]
     result = client.run({**STUDY, "probe": {"c": 1}}, rows)
     model = result.findings.probe_runs[0].model
