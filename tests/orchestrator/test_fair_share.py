@@ -89,3 +89,12 @@ def test_a_cancelled_jobs_waiting_chunks_get_no_turn(pool):
     pool.open -= 5
     pool.add("last", 2)
     assert pool.step(3) == {"first": 1, "last": 2}
+
+
+def test_a_team_that_comes_back_keeps_a_little_of_its_due(pool):
+    pool.add("away", 1)
+    pool.add("flood", 60)
+    pool.step(31)
+    pool.add("away", 20)
+    assert pool.step(6)["away"] >= 4
+    assert pool.step(10)["flood"] >= 4

@@ -19,6 +19,8 @@ from probeaudit_services.orchestrator.jobs import Job
 from probeaudit_services.orchestrator.studies import run_study
 
 _TICK_SECONDS = 0.25
+_MOST_WEIGHT = 8
+"""Each running study holds its rows in memory, so weights above this start no further ones."""
 
 _log = structlog.get_logger()
 _queued = Gauge("probeaudit_studies_queued", "Studies in the shared queue", ["team"])
@@ -90,6 +92,7 @@ class Dispatcher:
     def _keep_lease(self) -> None:
         self._queue.renew()
         self._queue.recover()
+        self._backend.cache.release_ended()
         self._backend.meter.flush()
 
     def _tick(self) -> None:
@@ -115,14 +118,21 @@ class Dispatcher:
         running = Counter(study.attempt.caller.team for study in list(self._running.values()))
         self._teams_seen |= waiting.keys()
         for team in self._teams_seen:
-            room = 0 if self._draining.is_set() else self._backend.settings.running_per_team - running[team]
+            room = 0 if self._draining.is_set() else self._most_running(team) - running[team]
             for _ in range(min(room, waiting[team])):
-                if (attempt := self._queue.take(team)) is not None:
+                has_suspect = any(study.attempt.suspect for study in list(self._running.values()))
+                if (attempt := self._queue.take(team, suspects=not has_suspect)) is not None:
                     study = _Running(attempt, Job(attempt.caller, attempt.usage))
                     self._running[attempt.id, attempt.number] = study
                     threading.Thread(target=self._run, args=[attempt, study.job], daemon=True).start()
             _queued.labels(team).set(waiting[team])
             _running.labels(team).set(running[team])
+
+    def _most_running(self, team: str) -> int:
+        """To use a larger share, a team needs more studies in work, or it is often absent from a lane."""
+        callers = [study.attempt.caller for study in list(self._running.values())]
+        weight = max([1, *(caller.weight for caller in callers if caller.team == team)])
+        return round(self._backend.settings.running_per_team * min(weight, _MOST_WEIGHT))
 
     def _run(self, attempt: Attempt, job: Job) -> None:
         log = _log.bind(study=attempt.id, team=attempt.caller.team, attempt=attempt.number)

@@ -1,8 +1,8 @@
 """Weighted fair sharing of the workers' time, one chunk at a time.
 
 Each team has an account of the seconds that it has used, divided by its weight. A free slot goes to
-the waiting team with the lowest account. A team that was idle starts level with the others, so it can
-neither save up nor be behind for long.
+the waiting team with the lowest account. A new team starts level with the others. One that comes back
+keeps a few seconds of what it was owed, so it can neither save up nor be behind for long.
 """
 
 import threading
@@ -15,6 +15,8 @@ from dataclasses import dataclass, field
 from probeaudit_services.orchestrator.jobs import Job
 
 _CANCEL_CHECK_SECONDS = 0.1
+_KEPT_SECONDS = 5
+"""Studies move from lane to lane. Without this, a busy team would lose its due each time it left one."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ class FairShare:
         account = self._account(ticket)
         with self._lock:
             if all(self._account(other) != account for other in (*self._waiting, *self._working)):
-                self._accounts[account] = max(self._accounts[account], self._clocks[account[0]])
+                floor = self._clocks[account[0]] - (_KEPT_SECONDS if account in self._accounts else 0)
+                self._accounts[account] = max(self._accounts[account], floor)
             self._waiting.append(ticket)
             self._grant()
         try:
