@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the programs that the tests run: into .tools from conda-forge, and a few from the system.
 set -euo pipefail
-programs=(buf etcd grpcurl jq kubernetes-client kubernetes-helm kubernetes-server postgresql redis-server seaweedfs)
+programs=(buf docker-compose etcd grpcurl jq kubernetes-client kubernetes-helm kubernetes-server postgresql redis-server seaweedfs)
 
 installer=$(command -v micromamba || command -v mamba || command -v conda) || {
   echo "The tests need ${programs[*]}. Install micromamba, mamba or conda, and this fetches them." >&2
