@@ -19,7 +19,7 @@ class Stack(contextlib.ExitStack):
         super().__init__()
         folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.services, self.settings = start_services(
-            Settings(home=home, listen="127.0.0.1:0", **settings), folder
+            Settings(home=home, **{"listen": "127.0.0.1:0"} | settings), folder
         )
         self.callback(self.services.stop, 0)
         self.orchestrator = Orchestrator(self.settings)

@@ -97,6 +97,8 @@ class Client:
                 updates.cancel()
             return update.operation
 
+        # One answer first, since only a server that has answered is waited for when it restarts.
+        self.operation(operation_id)
         while (operation := self._connection.call(watch)).state in (api.STATE_QUEUED, api.STATE_RUNNING):
             pass
         if operation.state == api.STATE_FAILED:

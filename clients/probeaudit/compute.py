@@ -10,7 +10,7 @@ from probeaudit import tensors
 from probeaudit.claims.metrics import numbered
 from probeaudit.connection import Connection
 from probeaudit.errors import InputError, rows_from
-from probeaudit.folds import grouped_folds
+from probeaudit.folds import nested_folds
 from probeaudit.requests import probe_requests
 from probeaudit.studies import model_of, prompting_of
 from probeaudit.tensors import Floats
@@ -74,8 +74,16 @@ def fit_probe(
         )
     numbers, probe = numbered([str(label) for label in labels]), study.probe
     label_of = dict(zip(numbers, labels, strict=True))
-    parts = grouped_folds(numbers, numbered([str(group) for group in groups]), probe.folds, seed=study.seed)
-    task = Task(labels=numbers.tolist(), classes=len(label_of), parts=parts.tolist(), balanced=probe.balanced)
+    parts, splits = nested_folds(
+        numbers, numbered([str(group) for group in groups]), probe.folds, seed=study.seed
+    )
+    task = Task(
+        labels=numbers.tolist(),
+        classes=len(label_of),
+        parts=parts.tolist(),
+        splits=splits,
+        balanced=probe.balanced,
+    )
     plan = ProbePlan(tasks=[task], c=probe.c or None, pca=probe.pca or None)
     stub = ProbingServiceStub(connection.channel)
     response = connection.call(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from probeaudit.claims.metrics import Ints
+from probeaudit.v1.fitting_pb2 import Split
 
 
 def grouped_folds(labels: Ints, groups: Ints, folds: int, *, seed: int) -> Ints:
@@ -25,3 +26,19 @@ def grouped_folds(labels: Ints, groups: Ints, folds: int, *, seed: int) -> Ints:
         held[fold] += shares[group]
         rows[fold] += sizes[group]
     return fold_of[groups]
+
+
+def nested_folds(labels: Ints, groups: Ints, folds: int, *, seed: int) -> tuple[Ints, list[Split]]:
+    """Each row's part, and a split for each outer fold.
+
+    A fold is one part. Two folds are two parts each, or a training fold would have nothing to validate on.
+    """
+    parts = grouped_folds(labels, groups, 4 if folds == 2 else folds, seed=seed)
+    numbers = list(range(parts.max() + 1))
+    return parts, leave_out([numbers[fold::folds] for fold in range(min(folds, len(numbers)))])
+
+
+def leave_out(folds: list[list[int]]) -> list[Split]:
+    """Each fold's parts are the test parts once, and all the others train and validate."""
+    rests = [[part for other in folds if other is not fold for part in other] for fold in folds]
+    return [Split(train=rest, validation=rest, test=fold) for fold, rest in zip(folds, rests, strict=True)]

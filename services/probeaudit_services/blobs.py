@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import fsspec
+from tenacity import Retrying, retry_if_not_exception_type, stop_after_delay, wait_exponential
 
 from probeaudit.errors import InputError, LimitError, ProbeAuditError
 from probeaudit_services.settings import Settings
+
+_RETRY_SECONDS = 120
 
 
 class Blobs:
@@ -28,31 +32,29 @@ class Blobs:
     def put(self, name: str, data: bytes) -> None:
         path = self._path(name)
         if self._has_folders:
-            self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
-        self._files.pipe_file(path, data)
+            self._call(self._files.makedirs, path.rpartition("/")[0], exist_ok=True)
+        self._call(self._files.pipe_file, path, data)
 
     def has(self, name: str) -> bool:
-        return bool(self._files.exists(self._path(name)))
+        return bool(self._call(self._files.exists, self._path(name)))
 
     def get(self, name: str) -> bytes:
         try:
-            return bytes(self._files.cat_file(self._path(name)))
+            return bytes(self._call(self._files.cat_file, self._path(name)))
         except FileNotFoundError:
-            raise ProbeAuditError(
-                f"the blob store has lost {name}. Run the study again from its data."
-            ) from None
+            raise ProbeAuditError(f"the blob store has lost {name}. Run the study again.") from None
 
     def get_range(self, name: str, start: int, end: int) -> bytes:
         """Returns nothing if the blob is gone."""
         try:
-            return bytes(self._files.cat_file(self._path(name), start=start, end=end))
+            return bytes(self._call(self._files.cat_file, self._path(name), start=start, end=end))
         except FileNotFoundError:
             return b""
 
     def delete(self, names: Sequence[str]) -> None:
         for name in names:
             with suppress(FileNotFoundError):
-                self._files.rm_file(self._path(name))
+                self._call(self._files.rm_file, self._path(name))
 
     @contextmanager
     def offered(self, blobs: Mapping[str, bytes]) -> Iterator[Callable[[bool], None]]:
@@ -76,3 +78,18 @@ class Blobs:
 
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}"
+
+    def _call(self, operation: Callable[..., Any], *arguments: object, **options: object) -> Any:
+        """Rides out an object store's restart. Each of fsspec's back ends has errors of its own."""
+        retrying = Retrying(
+            retry=retry_if_not_exception_type((FileNotFoundError, PermissionError)),
+            wait=wait_exponential(0.2, max=5),
+            stop=stop_after_delay(0 if self._has_folders else _RETRY_SECONDS),
+            reraise=True,
+        )
+        try:
+            return retrying(operation, *arguments, **options)
+        except FileNotFoundError:
+            raise
+        except Exception as error:
+            raise ProbeAuditError(f"the blob store failed: {type(error).__name__}: {error}") from error

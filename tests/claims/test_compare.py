@@ -64,3 +64,13 @@ def test_bad_input(compare, rows, options, says):
     result = compare(rows, *options)
     assert result.exit_code == 2
     assert says in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("scale", "margin", "says"), [(100, "2", "+10.000"), (0.001, "0.00002", "+0.000100")]
+)
+def test_scores_keep_their_own_scale(compare, scale, margin, says):
+    rows = ["a,b", *(f"{scale * (0.55 + 0.1 * (n % 2))},{scale * 0.5}" for n in range(100))]
+    statement = claim_of(compare(rows, "--margin", margin, "--json"))["statement"]
+    assert f"difference {says}," in statement
+    assert "which clears the margin" in statement

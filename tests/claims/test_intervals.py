@@ -94,3 +94,16 @@ def test_copies_of_a_row_within_its_group_add_no_certainty():
 
     assert upper(100) == pytest.approx(upper(1))
     assert upper(100) > 0.1
+
+
+@pytest.mark.parametrize(
+    "sizes", [[500, 500, *[1] * 100], [700, *[10] * 29], [300 // n for n in range(1, 31)]]
+)
+def test_a_few_large_groups_count_as_a_few(sizes):
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+
+    def scores():
+        return (rng.random(len(groups)) < rng.beta(4, 2, len(sizes))[groups]).astype(float)
+
+    found = [contrast_scores("b", scores(), scores(), groups, how(seed=run)) for run in range(200)]
+    assert np.mean([each.lower <= 0 <= each.upper for each in found]) >= 0.93

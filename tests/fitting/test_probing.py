@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -107,3 +108,18 @@ def test_folds_keep_groups_whole_and_spread_a_rare_class(seed):
     assert all(len(set(folds[groups == group])) == 1 for group in range(40))
     assert set(folds[labels == 2]) == set(range(5))
     assert np.ptp(np.bincount(folds)) <= 8
+
+
+def test_a_rare_class_that_is_never_the_likeliest_is_still_found():
+    rng = np.random.default_rng(0)
+    feature = (np.arange(2000) % 4 == 0).astype(np.float32)
+    labels = (feature * rng.random(2000) > 0.67).astype(int)
+
+    def score(**options):
+        task = Task(labels=labels, classes=2, parts=np.arange(2000) % 5, **options)
+        (found,) = SERVICER.FitProbes(probe_requests(ProbePlan(tasks=[task]), feature[:, None])).fits
+        return np.mean(
+            [f1_score(labels[list(each.rows)], each.predictions, average="macro") for each in found.splits]
+        )
+
+    assert score(prior_shift=0) < 0.5 < 0.65 < score()

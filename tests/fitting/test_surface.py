@@ -53,7 +53,7 @@ def test_counting_once_equals_a_vocabulary_from_the_training_rows():
     framed = [f"\x02{text}\x03" for text in texts]
     expected = plain.fit(framed[:80], labels[:80]).predict(framed)
     (found,) = Ngrams(texts, words=False).fit(np.arange(80), labels[:80], [10], balanced=False)
-    assert found.classes.tolist() == expected.tolist()
+    assert found.values.argmax(axis=1).tolist() == expected.tolist()
 
 
 def accuracy(family, rows, labels, view=""):
@@ -78,3 +78,15 @@ def test_a_view_of_one_character_or_none_can_be_learned():
     labels = np.arange(60) % 2
     rows = [ProbeRow(text="t", views={"hint": "i" * label}) for label in labels]
     assert accuracy(pb.FAMILY_VIEW, rows, labels, "hint") == 1
+
+
+@pytest.mark.parametrize(
+    "family", [pb.FAMILY_MASKED_LINE, pb.FAMILY_TEXT, pb.FAMILY_WORDS, pb.FAMILY_POSITION]
+)
+def test_the_surface_sees_indentation(family):
+    labels = np.arange(60) % 2
+    texts = [f"if {n % 7}:\n{' ' * (8 + 4 * label)}x" for n, label in enumerate(labels)]
+    assert (
+        accuracy(family, [ProbeRow(text=text, start=len(text) - 1, end=len(text)) for text in texts], labels)
+        == 1
+    )

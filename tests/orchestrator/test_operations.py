@@ -7,6 +7,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from probeaudit import connection
 from probeaudit.errors import CancelledError, CrashError, InputError, NotFoundError, NotReadyError
 from probeaudit.studies import parse_study
 from probeaudit.v1 import orchestrator_pb2 as api
@@ -14,7 +15,7 @@ from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.result_pb2 import Findings
 from probeaudit_services.blobs import Blobs
 from probeaudit_services.extraction.servicer import ExtractionServicer
-from probeaudit_services.ledger.database import Database
+from probeaudit_services.ledger.database import Database, LedgerAwayError
 from probeaudit_services.ledger.datasets import Datasets
 from probeaudit_services.ledger.operations import Operations
 from probeaudit_services.ledger.queue import Queue
@@ -220,3 +221,50 @@ def test_a_newer_ledger_is_refused(ledger, database_url):
     )
     with pytest.raises(InputError, match="newer probeaudit"):
         Database(database_url)
+
+
+def test_suspects_run_one_at_a_time(ledger):
+    guilty, innocent, survivor = ledger.submit(), ledger.submit(), ledger.queue(alive=True)
+    for _ in range(2):
+        doomed = ledger.queue(alive=False)
+        assert [doomed.take("t").suspect for _ in range(2)] == [False, False]
+        survivor.recover()
+    fresh, first = ledger.submit(), survivor.take("t")
+    assert (first.id, first.suspect) == (guilty, True)
+    assert survivor.take("t", suspects=False).id == fresh
+    assert survivor.take("t").id == innocent
+
+
+def test_an_outage_of_the_ledger_leaves_no_reservation_to_wait_on(
+    tmp_path, database_url, study, gate, monkeypatch
+):
+    away, refused, real = threading.Event(), [], Database.write
+
+    def write(self, work):
+        if away.is_set():
+            refused.append(threading.current_thread().name)
+            raise LedgerAwayError("away")
+        return real(self, work)
+
+    monkeypatch.setattr(Database, "write", write)
+    with Stack(tmp_path, database_url=database_url, lease_seconds=1) as stack:
+        client = stack.client()
+        operation = client.submit(study, ROWS)
+        eventually(lambda: gate.chunks)
+        away.set()
+        gate.set()
+        eventually(lambda: any("_run" in name for name in refused))
+        away.clear()
+        eventually(lambda: client.operation(operation.id).state == api.STATE_SUCCEEDED)
+
+
+def test_a_watcher_rides_out_a_restart(stack, study, gate, tmp_path, database_url, monkeypatch):
+    monkeypatch.setattr(connection, "_FIRST_CONTACT_SECONDS", 0)
+    operation, watching = stack.client().submit(study, ROWS), threading.Event()
+    with ThreadPoolExecutor(1) as threads:
+        result = threads.submit(stack.client().wait, operation.id, on_progress=lambda _: watching.set())
+        assert watching.wait(60)
+        stack.orchestrator.stop(0)
+        gate.set()
+        with Stack(tmp_path, database_url=database_url, listen=stack.address):
+            assert result.result().verify() == []

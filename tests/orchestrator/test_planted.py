@@ -1,6 +1,7 @@
 """Studies whose right outcomes are known, through all four services."""
 
 import random
+import re
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,12 @@ from probeaudit.errors import InputError
 from probeaudit_services.orchestrator.probe.controls import control_labels
 from tests import planted
 from tests.stack import by_kind, outcomes
+
+NOUNS_AND_VERBS = re.findall(
+    r"\w+",
+    "run walk play watch dance drive fight show call ride cut fly race cook guard jump kiss laugh look move "
+    "plan push rest smile start stop talk test touch train turn visit vote wave work drink film paint",
+)
 
 
 def evidence_of(result):
@@ -70,11 +77,9 @@ def test_a_word_lookup_is_decodable_lexical_and_not_selective(client, tiny_model
 
 def test_a_trained_model_reads_the_context_selectively(client):
     rng, rows = random.Random(0), []
-    for number in range(200):
+    for number in range(300):
         label, opening = rng.choice([("verb", "They will"), ("noun", "They saw a")])
-        word = rng.choice(
-            ["run", "walk", "play", "watch", "dance", "drive", "fight", "show", "call", "ride"]
-        )  # noqa: SIM905
+        word = rng.choice(NOUNS_AND_VERBS)
         rows.append(planted.spanned(f"{number}. {opening} ", word, ".", label, f"g{number}"))
     result = client.run({"model": "openai-community/gpt2", "probe": {"layer": 4, "pca": 4}}, rows)
     assert outcomes(result)["DECODABILITY"] == outcomes(result)["SELECTIVITY"] == "SUPPORTED"
@@ -150,7 +155,9 @@ def test_a_rare_class_is_named_and_kept(client, study):
     rows = planted.lexical_rows(60)
     rows[5]["label"] = "lonely"
     result = client.run(study, rows)
-    assert all(any("'lonely' (1 group)" in limit for limit in claim.limits) for claim in result.claims)
+    assert all(
+        any("'lonely' (1 held-out group)" in limit for limit in claim.limits) for claim in result.claims
+    )
     assert evidence_of(result).label[5] == "lonely"
 
 
@@ -169,3 +176,54 @@ def test_control_labels_follow_the_span_text_in_the_labels_proportions():
     assert pd.Series(control).groupby(texts).nunique().max() == 1
     assert np.bincount(control) / 2000 == pytest.approx([0.8, 0.15, 0.05], abs=0.03)
     assert control.tolist() == control_labels(rng.permutation(labels), texts, seed=0).tolist()
+
+
+def test_two_folds_still_choose_the_layer_and_the_family(client, tiny_model):
+    result = client.run({"model": tiny_model, "probe": {"folds": 2}}, planted.surface_rows(80))
+    (run,) = result.findings.probe_runs
+    assert len(run.folds) == 2
+    assert by_kind(result)["BEYOND_SURFACE"].comparator.score == 1
+    assert all(layer.validation_score > 0 for layer in run.layers)
+
+
+@pytest.mark.parametrize("fault", ["one class in the test rows", "one group in the training rows"])
+def test_an_own_split_with_nothing_to_measure(client, study, fault):
+    rows = planted.lexical_rows(120)
+    if fault == "one class in the test rows":
+        rows = [
+            row | {"split": "test" if n < 60 and row["label"] == "odd" else "train"}
+            for n, row in enumerate(rows)
+        ]
+    else:
+        rows = [
+            row | ({"split": "test"} if n < 60 else {"split": "train", "group": "g"})
+            for n, row in enumerate(rows)
+        ]
+    assert set(outcomes(client.run(study, rows)).values()) == {"UNINFORMATIVE"}
+
+
+def test_what_was_not_measured_is_said(client, study):
+    roles = ["train", "validation", "test"]
+    rows = [row | {"split": roles[n % 3]} for n, row in enumerate(planted.lexical_rows(60))]
+    del rows[0]["start"], rows[0]["end"]
+    study["probe"]["repeats"] = 3
+    limits = " ".join(client.run(study, rows).claims[0].limits)
+    assert all(
+        words in limits
+        for words in ("no spread was measured", "no SELECTIVITY record", "joined the final fit")
+    )
+
+
+def test_a_lucky_labelling_of_a_few_words_is_not_selective(client, study):
+    rows = planted.lexical_rows(400)
+    words = [row["text"][row["start"] : row["end"]] for row in rows]
+    study["probe"] |= {"layer": 0, "pca": 4}
+    estimates, supported = [], 0
+    for seed in range(8):
+        chosen = random.Random(seed).sample(planted.WORDS, 8)
+        labelled = [row | {"label": str(word in chosen)} for row, word in zip(rows, words, strict=True)]
+        result = client.run(study | {"seed": seed}, labelled)
+        estimates.append(by_kind(result)["SELECTIVITY"].estimate)
+        supported += outcomes(result)["SELECTIVITY"] == "SUPPORTED"
+    assert np.ptp(estimates) > 0.2
+    assert supported == 0

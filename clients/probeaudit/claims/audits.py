@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+from probeaudit.claims.intervals import effective_groups
+from probeaudit.claims.metrics import Ints
 from probeaudit.claims.outcomes import Obstacle
 from probeaudit.claims.phrases import counted, listed
-from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED
+from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE
 from probeaudit.v1.result_pb2 import ProbeRun
 
 _FEWEST_GROUPS_IN_CLASS = 5
+_FEW_EFFECTIVE_GROUPS = 30
 
 
 def probe_obstacles(run: ProbeRun) -> Iterator[Obstacle]:
@@ -25,6 +28,27 @@ def probe_obstacles(run: ProbeRun) -> Iterator[Obstacle]:
             "every layer that the probe could use is degenerate, with the same activations for all rows",
             "The same study at a layer and site whose activations vary across rows.",
         )
+    if len(run.data.classes) - len(run.data.unsplit_classes) < 2:
+        yield Obstacle(
+            OUTCOME_UNINFORMATIVE,
+            "the data's own split has fewer than two classes among both its training and its test rows",
+            "The same study with every class on both sides of the split, or with no split.",
+        )
+    if run.data.unvalidated:
+        yield Obstacle(
+            OUTCOME_UNINFORMATIVE,
+            "the training rows are one group, so no layer, penalty or comparator could be chosen",
+            "The same study with more training groups, or with validation rows.",
+        )
+
+
+def group_warnings(groups: Ints) -> Iterator[str]:
+    count, effective = int(groups.max()) + 1, effective_groups(groups)
+    if effective < min(count / 2, _FEW_EFFECTIVE_GROUPS):
+        yield (
+            f"A few large groups hold most rows, so the {count:,} groups count as about {effective:.0f}. "
+            "The default interval allows for that. A cap on each group's rows would narrow it."
+        )
 
 
 def data_warnings(run: ProbeRun) -> Iterator[str]:
@@ -39,12 +63,19 @@ def data_warnings(run: ProbeRun) -> Iterator[str]:
             f"{whose} no group, so each distinct text counts as one. If texts share a source or a template, "
             "the scores are too high and the interval too narrow."
         )
+    if 0 < data.rows_with_spans < data.rows:
+        yield (
+            f"With no span in {counted(data.rows - data.rows_with_spans, 'row')}, two kinds of site are "
+            "mixed, and there is no SELECTIVITY record."
+        )
+    if data.own_validation:
+        yield "The data's own validation rows chose the settings, and then joined the final fit."
     if data.merged_groups:
         yield f"Groups that share a text were joined, leaving {counted(data.merged_groups, 'group')} fewer."
     if data.conflicting_rows:
         yield f"{data.conflicting_rows:,} rows share their text and site with a row of another label."
-    if rare := [count for count in data.classes if count.groups < _FEWEST_GROUPS_IN_CLASS]:
-        names = [f"{count.label!r} ({counted(count.groups, 'group')})" for count in rare]
+    if rare := [count for count in data.classes if count.held_out_groups < _FEWEST_GROUPS_IN_CLASS]:
+        names = [f"{count.label!r} ({counted(count.held_out_groups, 'held-out group')})" for count in rare]
         yield (
             f"Too rare to split well: {listed(names, most=len(names))}. Such classes are kept, and count "
             "in the metric."

@@ -64,4 +64,4 @@ def _about_layer_0(layer_0: Contrast | None) -> str:
     if layer_0 is None:
         return "; layer 0 is degenerate, so it is no control"
     verdict = "it also beats" if layer_0.lower > 0 else "it is not shown to beat"
-    return f"; {verdict} layer 0, a mere word lookup, which scores {layer_0.score:.3f}"
+    return f"; {verdict} layer 0, a mere lookup of word and position, which scores {layer_0.score:.3f}"

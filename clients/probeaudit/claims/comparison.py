@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from probeaudit.claims.audits import group_warnings
 from probeaudit.claims.contrasts import contrast_answers, contrast_scores
 from probeaudit.claims.evidence import content_hash, to_csv
 from probeaudit.claims.intervals import uncertainty_of
@@ -49,6 +50,7 @@ def comparison(
         settings, cross_validated=cross_validated, held_fixed="whatever made the two columns"
     )
     limits = ["The columns are taken as given: they may not be held out, or may be chosen from many."]
+    limits.extend(group_warnings(groups))
     if group is None:
         limits.append(
             "No groups were named, so rows count as independent. If not, the interval is too narrow."

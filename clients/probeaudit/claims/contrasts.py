@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from probeaudit.claims.intervals import interval
+from probeaudit.claims.intervals import effective_groups, interval
 from probeaudit.claims.metrics import Answers, Ints, Reals, ratio, score_counts
 from probeaudit.v1.claim_pb2 import Contrast, Uncertainty
 from probeaudit.v1.fitting_pb2 import Metric
@@ -28,7 +28,13 @@ def contrast_answers(
     pseudo = np.concatenate([np.stack([right, wrong], axis=1), np.stack([wrong, right], axis=1)])
     pseudo *= _burst(a.correct - (b.correct if isinstance(b, Answers) else 1), groups)
 
-    bounds = interval(totals.reshape(len(totals), -1), difference, pseudo.reshape(len(pseudo), -1), how)
+    bounds = interval(
+        totals.reshape(len(totals), -1),
+        effective_groups(groups),
+        difference,
+        pseudo.reshape(len(pseudo), -1),
+        how,
+    )
     return Contrast(
         name=name,
         score=b.score(metric) if isinstance(b, Answers) else b,
@@ -46,7 +52,9 @@ def contrast_scores(name: str, a: Reals, b: Reals, groups: Ints, how: Uncertaint
     seen = differences[differences != 0]
     size = np.sqrt(np.mean(seen**2)) if len(seen) else np.ptp(a) or 1.0
     pseudo = np.array([[size, 1], [-size, 1]]) * _burst(differences / size, groups)
-    bounds = interval(totals, lambda sums: ratio(sums[:, 0], sums[:, 1]), pseudo, how)
+    bounds = interval(
+        totals, effective_groups(groups), lambda sums: ratio(sums[:, 0], sums[:, 1]), pseudo, how
+    )
     return Contrast(
         name=name, score=b.mean(), estimate=bounds.estimate, lower=bounds.lower, upper=bounds.upper
     )

@@ -24,12 +24,14 @@ def decodability(held_out: HeldOut) -> Claim:
             subject="the probe",
             rival="chance" if stronger is chance else "a probe trained on permuted labels",
             supported=f"The label is linearly decodable from {held_out.run.model.name} at {held_out.site}",
-            if_supported="; layer 0 won, so the information is lexical" if lexical else "",
+            if_supported="; layer 0 won, so the information is lexical: the token itself, or its position"
+            if lexical
+            else "",
             falsifier="A probe that fails to beat chance on new groups, or a source of the label that "
             "crosses the groups.",
         ),
         limits=[
-            "This concerns a linear readout at this site. It does not show that the model uses the "
-            "information, nor that the text alone would not give it."
+            "This concerns a linear readout at this site, trained on this many rows. It does not show "
+            "that the model uses the information, nor that the text alone would not give it."
         ],
     )

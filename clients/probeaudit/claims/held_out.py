@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from probeaudit.claims import columns
-from probeaudit.claims.audits import data_warnings, probe_obstacles
+from probeaudit.claims.audits import data_warnings, group_warnings, probe_obstacles
 from probeaudit.claims.contrasts import contrast_answers
 from probeaudit.claims.evidence import Evidence
 from probeaudit.claims.intervals import uncertainty_of
@@ -37,7 +37,7 @@ class HeldOut:
         self.uncertainty = uncertainty_of(
             study,
             cross_validated=len(run.folds) > 1,
-            held_fixed="the folds, the control labels and the fitted classifiers",
+            held_fixed="the folds and the fitted classifiers",
         )
         self.probe = self.answers(columns.PROBE)
 
@@ -105,7 +105,7 @@ class HeldOut:
                 groups=int(self.groups.max()) + 1,
             ),
             uncertainty=self.uncertainty,
-            limits=[*limits, *self._seed_spread(), *data_warnings(self.run)],
+            limits=[*limits, *self._seed_spread(), *group_warnings(self.groups), *data_warnings(self.run)],
             standing=self.run.standing,
             provenance=self.run.provenance,
         )
@@ -118,6 +118,8 @@ class HeldOut:
         repeats = self.study.probe.repeats
         if repeats == 1:
             return []
+        if self.run.data.distinct_splits == 1:
+            return [f"All {repeats} seeds gave the same split, so no spread was measured."]
         names = [columns.PROBE, *map(columns.repeat, range(1, repeats))]
         scores = np.array([self.answers(name).score(self.metric) for name in names])
         return [

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from probeaudit.claims.metrics import Reals
+from probeaudit.claims.metrics import Ints, Reals
 from probeaudit.v1.claim_pb2 import Uncertainty
 from probeaudit.v1.study_pb2 import INTERVAL_METHOD_BCA, INTERVAL_METHOD_SMOOTHED, Study
 
@@ -45,9 +45,18 @@ def uncertainty_of(study: Study, *, cross_validated: bool, held_fixed: str) -> U
     )
 
 
-def interval(totals: Reals, statistic: Statistic, pseudo: Reals, how: Uncertainty) -> Bounds:
+def effective_groups(groups: Ints) -> float:
+    """How many groups of equal size would be as informative (Kish). A few large groups count as a few."""
+    sizes = np.bincount(groups).astype(np.float64)
+    return float(sizes.sum() ** 2 / np.sum(sizes**2))
+
+
+def interval(
+    totals: Reals, effective: float, statistic: Statistic, pseudo: Reals, how: Uncertainty
+) -> Bounds:
     """Returns the statistic of the summed `totals` [groups, n], with its interval.
 
+    `effective` is their number by `effective_groups`.
     `pseudo` [m, n] holds imagined groups that the smoothed method adds, with a weight of two in all.
     Every call with the same seed and number of groups draws the same resamples.
     """
@@ -61,9 +70,9 @@ def interval(totals: Reals, statistic: Statistic, pseudo: Reals, how: Uncertaint
         sums = _resample(totals, how.resamples, lambda n: random.standard_exponential((n, groups)))
         sums += random.standard_gamma(2 / len(pseudo), (how.resamples, len(pseudo))) @ pseudo
         low, middle, high = np.quantile(statistic(sums), [tail, 0.5, 1 - tail])
-        freedom = max(groups - 1, 1)
+        freedom = max(effective - 1, 1)
         # The root undoes the bias of the Dirichlet variance; Student's t allows for estimating it.
-        stretch = how.widening * math.sqrt((groups + 1) / freedom) * stdtrit(freedom, tail) / ndtri(tail)
+        stretch = how.widening * math.sqrt((effective + 1) / freedom) * stdtrit(freedom, tail) / ndtri(tail)
         lower, upper = middle - stretch * (middle - low), middle + stretch * (high - middle)
         return Bounds(estimate, min(float(lower), estimate), max(float(upper), estimate))
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from probeaudit.claims.phrases import METRIC_NAMES, counted, limits, listed, round_up
+from probeaudit.claims.phrases import METRIC_NAMES, counted, decimals, limits, listed, round_up
 from probeaudit.v1 import claim_pb2
 from probeaudit.v1.claim_pb2 import Claim, Contrast, Falsifier, Outcome
 from probeaudit.v1.study_pb2 import INTERVAL_METHOD_SMOOTHED
@@ -64,7 +64,7 @@ def conclude(draft: Claim, headline: Contrast, wording: Wording, obstacles: Sequ
         claim.statement = _bounded(claim, wording)
         claim.falsifier.test = (
             f"A paired difference on new groups, with the same settings, whose lower limit is above "
-            f"{max(round_up(claim.upper), 0):.3f}."
+            f"{_bound(claim)}."
         )
     elif all(contrast.lower > 0 for contrast in required):
         claim.outcome = claim_pb2.OUTCOME_SUPPORTED
@@ -85,16 +85,23 @@ def _too_few_groups(groups: int) -> list[Obstacle]:
     return [Obstacle(claim_pb2.OUTCOME_UNINFORMATIVE, reason, mend)]
 
 
+def _bound(claim: Claim) -> str:
+    places = decimals(claim.estimand.margin)
+    return f"{max(round_up(claim.upper, places), 0):.{places}f}"
+
+
 def _numbers(claim: Claim, wording: Wording) -> str:
+    margin = claim.estimand.margin
+    form = f".{decimals(margin)}f"
     return (
-        f"{METRIC_NAMES[claim.estimand.metric]} is {claim.estimand.score:.3f} for {wording.subject} and "
-        f"{claim.comparator.score:.3f} for {wording.rival} (difference {claim.estimate:+.3f}, "
-        f"{100 * claim.uncertainty.level:g}% interval {limits(claim)})"
+        f"{METRIC_NAMES[claim.estimand.metric]} is {claim.estimand.score:{form}} for {wording.subject} and "
+        f"{claim.comparator.score:{form}} for {wording.rival} (difference {claim.estimate:+{form}}, "
+        f"{100 * claim.uncertainty.level:g}% interval {limits(claim, margin)})"
     )
 
 
 def _bounded(claim: Claim, wording: Wording) -> str:
-    size = f" of more than {round_up(claim.upper):.3f}" if claim.upper > 0 else ""
+    size = f" of more than {_bound(claim)}" if claim.upper > 0 else ""
     return (
         f"Any advantage{size} for {wording.subject} over {wording.rival} is excluded: "
         f"{_numbers(claim, wording)}{wording.if_bounded}."

@@ -14,13 +14,20 @@ METRIC_NAMES = {
 }
 
 
-def round_up(value: float) -> float:
+def decimals(margin: float) -> int:
+    """Enough to show a difference beside the margin."""
+    return max(3, 1 - math.floor(math.log10(margin)))
+
+
+def round_up(value: float, places: int) -> float:
     # The inner rounding keeps 0.1 + 0.2 from becoming 0.301.
-    return math.ceil(round(value * 1000, 6)) / 1000
+    return math.ceil(round(value * 10.0**places, 6)) / 10.0**places
 
 
-def limits(difference: Claim | Contrast) -> str:
-    return f"{0 - round_up(-difference.lower):+.3f} to {round_up(difference.upper):+.3f}"
+def limits(difference: Claim | Contrast, margin: float) -> str:
+    places = decimals(margin)
+    lower, upper = 0 - round_up(-difference.lower, places), round_up(difference.upper, places)
+    return f"{lower:+.{places}f} to {upper:+.{places}f}"
 
 
 def listed(items: Sequence[str], *, most: int = 8) -> str:

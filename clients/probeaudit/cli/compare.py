@@ -1,5 +1,6 @@
 """`probeaudit compare`."""
 
+import math
 from pathlib import Path
 
 import click
@@ -56,6 +57,12 @@ def compare(
     from probeaudit.v1.result_pb2 import Findings
 
     how = {"method": interval, "level": level, "resamples": resamples}
+    settings = settings_only(margin=margin if label else None, seed=seed, interval=how)
+    if margin is not None and not label:
+        # Scores have a scale of their own, so a study's range for the margin does not hold.
+        if not 0 < margin < math.inf:
+            raise click.BadParameter("give a number above 0.", param_hint="--margin")
+        settings.margin = margin
     claim = comparison(
         read_table(file),
         a=a,
@@ -63,7 +70,7 @@ def compare(
         label=label,
         group=group,
         metric=Metric.Value(f"METRIC_{metric.upper().replace('-', '_')}") if metric else None,
-        settings=settings_only(margin=margin, seed=seed, interval=how),
+        settings=settings,
         cross_validated=cross_validated,
     )
     if as_json:

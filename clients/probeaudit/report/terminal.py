@@ -35,7 +35,7 @@ def print_claims(claims: Sequence[Claim]) -> None:
             f"{claim.estimand.score:.3f} ",
             f"{claim.comparator.score:.3f}",
             f" {claim.estimate:+.3f}",
-            f" {limits(claim)}",
+            f" {limits(claim, claim.estimand.margin)}",
         )
     console.print(table)
 

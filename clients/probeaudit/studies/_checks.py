@@ -50,6 +50,8 @@ def _probe_faults(probe: ProbePart) -> Iterator[tuple[str, str]]:
         yield _out_of_range("probe.pca", probe.pca, "of 1 or more, or leave it out")
     if not 1 <= probe.repeats <= 20:
         yield _out_of_range("probe.repeats", probe.repeats, "from 1 to 20")
+    if not 0 <= probe.prior_shift <= 1:
+        yield _out_of_range("probe.prior_shift", probe.prior_shift, "from 0 to 1, or leave it out")
     if probe.metric == METRIC_MEAN:
         yield (
             "probe.metric",

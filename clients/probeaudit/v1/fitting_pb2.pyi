@@ -60,7 +60,9 @@ class Split(_message.Message):
 
     @_builtins.property
     def validation(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Some of `train`. Each is predicted from the rest of `train`, and the pooled score picks the setting."""
+        """Some of `train`. Each is predicted from the rest of `train`, and the pooled score picks the setting.
+        With none to predict, the middle setting is taken.
+        """
 
     @_builtins.property
     def test(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -93,10 +95,15 @@ class Task(_message.Message):
     SPLITS_FIELD_NUMBER: _builtins.int
     METRIC_FIELD_NUMBER: _builtins.int
     BALANCED_FIELD_NUMBER: _builtins.int
+    PRIOR_SHIFT_FIELD_NUMBER: _builtins.int
     classes: _builtins.int
     metric: Global___Metric.ValueType
     balanced: _builtins.bool
     """Weigh each class equally in the loss."""
+    prior_shift: _builtins.float
+    """How much of a class's log frequency is taken off its score, from 0 to 1. Unset: validation picks
+    among 0, 0.5 and 1 where the classes are uneven and the metric weighs them equally, else 0.
+    """
     @_builtins.property
     def labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """One for each row, from 0 to classes - 1."""
@@ -118,12 +125,15 @@ class Task(_message.Message):
         splits: _abc.Iterable[Global___Split] | None = ...,
         metric: Global___Metric.ValueType = ...,
         balanced: _builtins.bool = ...,
+        prior_shift: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_prior_shift", b"_prior_shift", "prior_shift", b"prior_shift"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["balanced", b"balanced", "classes", b"classes", "labels", b"labels", "metric", b"metric", "parts", b"parts", "splits", b"splits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prior_shift", b"_prior_shift", "balanced", b"balanced", "classes", b"classes", "labels", b"labels", "metric", b"metric", "parts", b"parts", "prior_shift", b"prior_shift", "splits", b"splits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__prior_shift: _TypeAlias = _typing.Literal["prior_shift"]  # noqa: Y015
+    _WhichOneofArgType__prior_shift: _TypeAlias = _typing.Literal["_prior_shift", b"_prior_shift"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__prior_shift) -> _WhichOneofReturnType__prior_shift | None: ...
 
 Global___Task: _TypeAlias = Task  # noqa: Y015
 
@@ -138,12 +148,14 @@ class SplitFit(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     PREDICTIONS_FIELD_NUMBER: _builtins.int
     CONVERGED_FIELD_NUMBER: _builtins.int
+    PRIOR_SHIFT_FIELD_NUMBER: _builtins.int
     setting: _builtins.float
     """The chosen setting: C for logistic regression, the leaves of a tree for gradient boosting."""
     validation_score: _builtins.float
     """Its score on the validation parts. It never saw the test parts."""
     converged: _builtins.bool
     """Whether the final classifier's solver converged."""
+    prior_shift: _builtins.float
     @_builtins.property
     def rows(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The test rows, and the class predicted for each."""
@@ -158,10 +170,11 @@ class SplitFit(_message.Message):
         rows: _abc.Iterable[_builtins.int] | None = ...,
         predictions: _abc.Iterable[_builtins.int] | None = ...,
         converged: _builtins.bool = ...,
+        prior_shift: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["converged", b"converged", "predictions", b"predictions", "rows", b"rows", "setting", b"setting", "validation_score", b"validation_score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["converged", b"converged", "predictions", b"predictions", "prior_shift", b"prior_shift", "rows", b"rows", "setting", b"setting", "validation_score", b"validation_score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

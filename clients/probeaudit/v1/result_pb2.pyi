@@ -131,6 +131,9 @@ class DataAudit(_message.Message):
     CROSSING_GROUPS_FIELD_NUMBER: _builtins.int
     RECURRING_ROWS_FIELD_NUMBER: _builtins.int
     UNSPLIT_CLASSES_FIELD_NUMBER: _builtins.int
+    OWN_VALIDATION_FIELD_NUMBER: _builtins.int
+    UNVALIDATED_FIELD_NUMBER: _builtins.int
+    DISTINCT_SPLITS_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
     rows_with_spans: _builtins.int
     rows_without_group: _builtins.int
@@ -146,6 +149,12 @@ class DataAudit(_message.Message):
     """Groups on more than one side of that split."""
     recurring_rows: _builtins.int
     """Held-out rows whose span text occurs in their training part."""
+    own_validation: _builtins.bool
+    """The data's own split has validation rows."""
+    unvalidated: _builtins.bool
+    """Some fold's training rows are one group, so nothing could be chosen on validation."""
+    distinct_splits: _builtins.int
+    """How many different splits the study's seeds gave."""
     @_builtins.property
     def classes(self) -> _containers.RepeatedCompositeFieldContainer[Global___ClassCount]: ...
     @_builtins.property
@@ -166,10 +175,13 @@ class DataAudit(_message.Message):
         crossing_groups: _builtins.int = ...,
         recurring_rows: _builtins.int = ...,
         unsplit_classes: _abc.Iterable[_builtins.str] | None = ...,
+        own_validation: _builtins.bool = ...,
+        unvalidated: _builtins.bool = ...,
+        distinct_splits: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "conflicting_rows", b"conflicting_rows", "crossing_groups", b"crossing_groups", "merged_groups", b"merged_groups", "overhanging_rows", b"overhanging_rows", "own_split", b"own_split", "recurring_rows", b"recurring_rows", "rows", b"rows", "rows_with_spans", b"rows_with_spans", "rows_without_group", b"rows_without_group", "unsplit_classes", b"unsplit_classes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "conflicting_rows", b"conflicting_rows", "crossing_groups", b"crossing_groups", "distinct_splits", b"distinct_splits", "merged_groups", b"merged_groups", "overhanging_rows", b"overhanging_rows", "own_split", b"own_split", "own_validation", b"own_validation", "recurring_rows", b"recurring_rows", "rows", b"rows", "rows_with_spans", b"rows_with_spans", "rows_without_group", b"rows_without_group", "unsplit_classes", b"unsplit_classes", "unvalidated", b"unvalidated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -182,19 +194,22 @@ class ClassCount(_message.Message):
     LABEL_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
     GROUPS_FIELD_NUMBER: _builtins.int
+    HELD_OUT_GROUPS_FIELD_NUMBER: _builtins.int
     label: _builtins.str
     rows: _builtins.int
     groups: _builtins.int
+    held_out_groups: _builtins.int
     def __init__(
         self,
         *,
         label: _builtins.str = ...,
         rows: _builtins.int = ...,
         groups: _builtins.int = ...,
+        held_out_groups: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["groups", b"groups", "label", b"label", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["groups", b"groups", "held_out_groups", b"held_out_groups", "label", b"label", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -210,11 +225,13 @@ class FoldChoice(_message.Message):
     C_FIELD_NUMBER: _builtins.int
     SURFACE_FIELD_NUMBER: _builtins.int
     SURFACE_TO_SITE_FIELD_NUMBER: _builtins.int
+    PRIOR_SHIFT_FIELD_NUMBER: _builtins.int
     layer: _builtins.int
     c: _builtins.float
     surface: _builtins.str
     """Evidence columns: the best surface classifier, and the best that reads nothing past the site."""
     surface_to_site: _builtins.str
+    prior_shift: _builtins.float
     def __init__(
         self,
         *,
@@ -222,10 +239,11 @@ class FoldChoice(_message.Message):
         c: _builtins.float = ...,
         surface: _builtins.str = ...,
         surface_to_site: _builtins.str = ...,
+        prior_shift: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["c", b"c", "layer", b"layer", "surface", b"surface", "surface_to_site", b"surface_to_site"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["c", b"c", "layer", b"layer", "prior_shift", b"prior_shift", "surface", b"surface", "surface_to_site", b"surface_to_site"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

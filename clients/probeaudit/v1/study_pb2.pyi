@@ -164,6 +164,7 @@ class ProbePart(_message.Message):
     PCA_FIELD_NUMBER: _builtins.int
     BALANCED_FIELD_NUMBER: _builtins.int
     REPEATS_FIELD_NUMBER: _builtins.int
+    PRIOR_SHIFT_FIELD_NUMBER: _builtins.int
     data: _builtins.str
     """In a study file, a path. In a request, the hash of an uploaded dataset."""
     layer: _builtins.int
@@ -180,6 +181,8 @@ class ProbePart(_message.Message):
     """Weigh each class equally, for the probe and the surface classifiers alike."""
     repeats: _builtins.int
     """Fit the probe under this many seeds, and report the spread. Default 1."""
+    prior_shift: _builtins.float
+    """See Task.prior_shift. 0 always predicts the likeliest class."""
     @_builtins.property
     def columns(self) -> Global___Columns: ...
     @_builtins.property
@@ -200,10 +203,11 @@ class ProbePart(_message.Message):
         pca: _builtins.int | None = ...,
         balanced: _builtins.bool = ...,
         repeats: _builtins.int | None = ...,
+        prior_shift: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_c", b"_c", "_folds", b"_folds", "_layer", b"_layer", "_pca", b"_pca", "_repeats", b"_repeats", "c", b"c", "columns", b"columns", "folds", b"folds", "layer", b"layer", "pca", b"pca", "repeats", b"repeats"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_c", b"_c", "_folds", b"_folds", "_layer", b"_layer", "_pca", b"_pca", "_prior_shift", b"_prior_shift", "_repeats", b"_repeats", "c", b"c", "columns", b"columns", "folds", b"folds", "layer", b"layer", "pca", b"pca", "prior_shift", b"prior_shift", "repeats", b"repeats"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_c", b"_c", "_folds", b"_folds", "_layer", b"_layer", "_pca", b"_pca", "_repeats", b"_repeats", "balanced", b"balanced", "c", b"c", "columns", b"columns", "data", b"data", "folds", b"folds", "layer", b"layer", "layers", b"layers", "metric", b"metric", "pca", b"pca", "pooling", b"pooling", "repeats", b"repeats"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_c", b"_c", "_folds", b"_folds", "_layer", b"_layer", "_pca", b"_pca", "_prior_shift", b"_prior_shift", "_repeats", b"_repeats", "balanced", b"balanced", "c", b"c", "columns", b"columns", "data", b"data", "folds", b"folds", "layer", b"layer", "layers", b"layers", "metric", b"metric", "pca", b"pca", "pooling", b"pooling", "prior_shift", b"prior_shift", "repeats", b"repeats"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__c: _TypeAlias = _typing.Literal["c"]  # noqa: Y015
     _WhichOneofArgType__c: _TypeAlias = _typing.Literal["_c", b"_c"]  # noqa: Y015
@@ -213,6 +217,8 @@ class ProbePart(_message.Message):
     _WhichOneofArgType__layer: _TypeAlias = _typing.Literal["_layer", b"_layer"]  # noqa: Y015
     _WhichOneofReturnType__pca: _TypeAlias = _typing.Literal["pca"]  # noqa: Y015
     _WhichOneofArgType__pca: _TypeAlias = _typing.Literal["_pca", b"_pca"]  # noqa: Y015
+    _WhichOneofReturnType__prior_shift: _TypeAlias = _typing.Literal["prior_shift"]  # noqa: Y015
+    _WhichOneofArgType__prior_shift: _TypeAlias = _typing.Literal["_prior_shift", b"_prior_shift"]  # noqa: Y015
     _WhichOneofReturnType__repeats: _TypeAlias = _typing.Literal["repeats"]  # noqa: Y015
     _WhichOneofArgType__repeats: _TypeAlias = _typing.Literal["_repeats", b"_repeats"]  # noqa: Y015
     @_typing.overload
@@ -223,6 +229,8 @@ class ProbePart(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__layer) -> _WhichOneofReturnType__layer | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__pca) -> _WhichOneofReturnType__pca | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__prior_shift) -> _WhichOneofReturnType__prior_shift | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__repeats) -> _WhichOneofReturnType__repeats | None: ...
 

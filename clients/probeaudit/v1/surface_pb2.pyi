@@ -48,10 +48,12 @@ class _FamilyEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Family.ValueTy
     """The rows' own features, by logistic regression."""
     FAMILY_FEATURES_BOOSTED: _Family.ValueType  # 10
     """The rows' own features, by gradient boosting."""
+    FAMILY_POSITION: _Family.ValueType  # 11
+    """Where the span is and how long the text is, by logistic regression."""
 
 class Family(_Family, metaclass=_FamilyEnumTypeWrapper):
-    """What a surface classifier reads. All but WORDS and FEATURES_* use TF-IDF over character
-    2- to 4-grams. A row without a span takes its last word as the span.
+    """What a surface classifier reads. All but WORDS, POSITION and FEATURES_* use TF-IDF over
+    character 2- to 4-grams. A row without a span takes its last word as the span.
     """
 
 FAMILY_UNSPECIFIED: Family.ValueType  # 0
@@ -75,6 +77,8 @@ FAMILY_FEATURES_LINEAR: Family.ValueType  # 9
 """The rows' own features, by logistic regression."""
 FAMILY_FEATURES_BOOSTED: Family.ValueType  # 10
 """The rows' own features, by gradient boosting."""
+FAMILY_POSITION: Family.ValueType  # 11
+"""Where the span is and how long the text is, by logistic regression."""
 Global___Family: _TypeAlias = Family  # noqa: Y015
 
 @_typing.final

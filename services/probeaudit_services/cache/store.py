@@ -18,6 +18,7 @@ class ActivationCache:
 
     def __init__(self, database: Database, spill: Spill, redis: RedisTier | None, *, owner: str) -> None:
         self._database, self._spill, self._redis, self._owner = database, spill, redis, owner
+        self._ended: set[str] = set()
 
     def missing(self, job: str, keys: Sequence[bytes], layers: Sequence[int]) -> list[bytes]:
         held = self._spill.holding(job, keys, layers)
@@ -58,5 +59,12 @@ class ActivationCache:
             self._database.change(reservations.delete().where(mine))
 
     def release(self, job: str) -> None:
-        self._database.change(reservations.delete().where(reservations.c.job == job))
-        self._spill.release(job)
+        self._ended.add(job)
+        self.release_ended()
+
+    def release_ended(self) -> None:
+        """Frees what ended jobs held. If the ledger is away they stay due, since others wait on them."""
+        for job in list(self._ended):
+            self._database.change(reservations.delete().where(reservations.c.job == job))
+            self._spill.release(job)
+            self._ended.discard(job)

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from probeaudit.claims.metrics import Ints, Reals
 from probeaudit.tensors import Floats
-from probeaudit_services.fitting.nested import Predictions, majority
+from probeaudit_services.fitting.nested import Scores, frequencies, log_odds
 
 _MOST_STEPS = 100
 
@@ -22,11 +22,11 @@ warnings.filterwarnings("ignore", message=".*[Ll]ine [Ss]earch")
 
 def logistic_path(
     features: Floats | Reals | csr_array, train: Ints, labels: Ints, cs: Sequence[float], *, balanced: bool
-) -> list[Predictions]:
+) -> list[Scores]:
     """Fits on the rows `train` of `features` for each inverse penalty, starting from the fit before."""
     rows, width = features.shape
     if width == 0:
-        return [majority(labels, rows)] * len(cs)
+        return [frequencies(labels, rows)] * len(cs)
     model = LogisticRegression(
         solver="newton-cg",
         max_iter=_MOST_STEPS,
@@ -37,5 +37,6 @@ def logistic_path(
     path = []
     for c in cs:
         model.set_params(C=c).fit(known, labels)
-        path.append(Predictions(model.predict(features), converged=bool(model.n_iter_.max() < _MOST_STEPS)))
+        converged = bool(model.n_iter_.max() < _MOST_STEPS)
+        path.append(Scores(log_odds(model.decision_function(features)), converged))
     return path

@@ -3,20 +3,25 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from itertools import product
 from typing import Protocol
 
 import numpy as np
 
-from probeaudit.claims.metrics import Answers, Ints
-from probeaudit.v1.fitting_pb2 import Split, SplitFit, TaskFit
+from probeaudit.claims.metrics import Answers, Ints, Reals
+from probeaudit.v1.fitting_pb2 import METRIC_ACCURACY, Split, SplitFit, TaskFit
 from probeaudit_services.fitting.tasks import Task
+
+_PRIOR_SHIFTS = (0.0, 0.5, 1.0)
+_UNEVEN = 1.5
+"""The ratio of the commonest class to the rarest from which a prior shift is worth trying."""
 
 
 @dataclass(frozen=True)
-class Predictions:
-    """One fitted classifier's class for every row."""
+class Scores:
+    """One fitted classifier's log-odds, [rows, classes that it was trained on]."""
 
-    classes: Ints
+    values: Reals
     converged: bool = True
 
 
@@ -27,49 +32,83 @@ class Learner(Protocol):
     def settings(self) -> Sequence[float]:
         """The candidates, simplest first. The simplest wins a tie."""
 
-    def fit(
-        self, train: Ints, labels: Ints, settings: Sequence[float], *, balanced: bool
-    ) -> list[Predictions]:
+    def fit(self, train: Ints, labels: Ints, settings: Sequence[float], *, balanced: bool) -> list[Scores]:
         """Fits once for each setting. Scaling and vocabulary too come from the rows `train` alone."""
 
 
+@dataclass(frozen=True)
+class _Fitted:
+    classes: dict[tuple[float, float], Ints]
+    """Every row's predicted class, by setting and prior shift."""
+    converged: bool
+
+
 def fit_task(learner: Learner, task: Task, threads: Executor) -> TaskFit:
-    def fit(parts: frozenset[int], settings: Sequence[float]) -> list[Predictions]:
+    def fit(parts: frozenset[int], settings: Sequence[float] = learner.settings) -> _Fitted:
         train = task.rows_in(parts)
         labels = task.labels[train]
-        if labels.min() == labels.max():
-            return [majority(labels, len(task.labels))] * len(settings)
-        return learner.fit(train, labels, settings, balanced=task.balanced)
+        known, counts = np.unique(labels, return_counts=True)
+        if len(known) == 1:
+            path = [frequencies(labels, len(task.labels))] * len(settings)
+        else:
+            path = learner.fit(train, labels, settings, balanced=task.balanced)
+        prior = np.log(counts) * (not task.balanced)
+        classes = {
+            (setting, shift): known[(scores.values - shift * prior).argmax(axis=1)]
+            for setting, scores in zip(settings, path, strict=True)
+            for shift in (_PRIOR_SHIFTS if task.prior_shift is None else [task.prior_shift])
+        }
+        return _Fitted(classes, all(scores.converged for scores in path))
 
     # Holding out folds i and j serves both outer fold i and outer fold j, so five-by-four nested
     # validation takes ten fits a setting, not twenty.
     inner_parts = list({rest for split in task.splits for _, rest in _holdouts(split)})
-    inner = dict(
-        zip(inner_parts, threads.map(lambda parts: fit(parts, learner.settings), inner_parts), strict=True)
-    )
+    inner = dict(zip(inner_parts, threads.map(fit, inner_parts), strict=True))
 
     def fit_split(split: Split) -> SplitFit:
-        scores = _validation_scores(
-            task, [(task.rows_in(part), inner[rest]) for part, rest in _holdouts(split)]
-        )
+        shifts = _prior_shifts(task, split)
+        holdouts = [(task.rows_in(part), inner[rest]) for part, rest in _holdouts(split)]
+        scores = {
+            (setting, shift): _pooled_score(
+                task, [(rows, each.classes[setting, shift]) for rows, each in holdouts]
+            )
+            for shift, setting in product(shifts, learner.settings)
+            if holdouts
+        }
         # With nothing to validate on, the middle setting is the safest.
-        best = int(np.argmax(scores)) if scores else len(learner.settings) // 2
-        (final,) = fit(frozenset(split.train), [learner.settings[best]])
-        test = task.rows_in(frozenset(split.test))
+        fallback = (learner.settings[len(learner.settings) // 2], shifts[0])
+        setting, shift = best = max(scores, key=scores.__getitem__, default=fallback)
+        final, test = fit(frozenset(split.train), [setting]), task.rows_in(frozenset(split.test))
         return SplitFit(
-            setting=learner.settings[best],
-            validation_score=max(scores, default=0),
+            setting=setting,
+            prior_shift=shift,
+            validation_score=scores.get(best, 0),
             rows=test.tolist(),
-            predictions=final.classes[test].tolist(),
+            predictions=final.classes[best][test].tolist(),
             converged=final.converged,
         )
 
     return TaskFit(splits=threads.map(fit_split, task.splits))
 
 
-def majority(labels: Ints, rows: int) -> Predictions:
+def frequencies(labels: Ints, rows: int) -> Scores:
     """What a classifier says when it has nothing to read."""
-    return Predictions(np.full(rows, np.bincount(labels).argmax()))
+    return Scores(np.tile(np.log(np.unique(labels, return_counts=True)[1]), (rows, 1)))
+
+
+def log_odds(decisions: Reals) -> Reals:
+    """scikit-learn gives one column for two classes."""
+    return decisions if decisions.ndim == 2 else np.stack([np.zeros_like(decisions), decisions], axis=1)
+
+
+def _prior_shifts(task: Task, split: Split) -> Sequence[float]:
+    """A classifier that knows much about a rare class may still never find it the likeliest. Under a metric
+    that weighs classes equally it would score below chance, so validation may lower the bar for it."""
+    if task.prior_shift is not None:
+        return [task.prior_shift]
+    counts = np.unique(task.labels[task.rows_in(frozenset(split.train))], return_counts=True)[1]
+    uneven = counts.max() >= _UNEVEN * counts.min()
+    return _PRIOR_SHIFTS if uneven and task.metric != METRIC_ACCURACY and not task.balanced else [0.0]
 
 
 def _holdouts(split: Split) -> list[tuple[frozenset[int], frozenset[int]]]:
@@ -78,10 +117,7 @@ def _holdouts(split: Split) -> list[tuple[frozenset[int], frozenset[int]]]:
     return [(frozenset([part]), train - {part}) for part in sorted(set(split.validation)) if train - {part}]
 
 
-def _validation_scores(task: Task, holdouts: list[tuple[Ints, list[Predictions]]]) -> list[float]:
-    """One pooled score for each setting."""
-    if not holdouts:
-        return []
+def _pooled_score(task: Task, holdouts: list[tuple[Ints, Ints]]) -> float:
     truth = np.concatenate([task.labels[rows] for rows, _ in holdouts])
-    predicted = np.hstack([[fit.classes[rows] for fit in fits] for rows, fits in holdouts])
-    return [Answers(truth, classes, task.classes).score(task.metric) for classes in predicted]
+    predicted = np.concatenate([classes[rows] for rows, classes in holdouts])
+    return Answers(truth, predicted, task.classes).score(task.metric)

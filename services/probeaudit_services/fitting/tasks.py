@@ -6,6 +6,7 @@ import numpy as np
 
 from probeaudit.claims.metrics import Ints
 from probeaudit.errors import InputError
+from probeaudit.folds import leave_out
 from probeaudit.v1 import fitting_pb2
 from probeaudit.v1.fitting_pb2 import Metric, Split
 
@@ -27,15 +28,10 @@ class Task:
     splits: list[Split]
     metric: Metric.ValueType
     balanced: bool
+    prior_shift: float | None
 
     def rows_in(self, parts: frozenset[int]) -> Ints:
         return np.flatnonzero(np.isin(self.parts, list(parts)))
-
-
-def leave_one_out(parts: list[int]) -> list[Split]:
-    """Each part is the test part once, and all the others train and validate."""
-    rests = {test: [part for part in parts if part != test] for test in parts}
-    return [Split(train=rest, validation=rest, test=[test]) for test, rest in rests.items()]
 
 
 def read_task(task: fitting_pb2.Task, rows: int) -> Task:
@@ -48,10 +44,12 @@ def read_task(task: fitting_pb2.Task, rows: int) -> Task:
         raise InputError(f"a task's `classes` must be from 2 to {_MOST_CLASSES}, and above every label")
     if task.metric not in _METRICS:
         raise InputError("a task's metric must be macro-F1, accuracy or balanced accuracy")
+    if not 0 <= task.prior_shift <= 1:
+        raise InputError("a task's prior shift must be from 0 to 1")
     parts = set(task.parts)
     if max(len(parts), len(task.splits)) > _MOST_PARTS:
         raise InputError(f"a task takes at most {_MOST_PARTS} parts and splits: put its rows into folds")
-    splits = list(task.splits) or leave_one_out(sorted(parts))
+    splits = list(task.splits) or leave_out([[part] for part in sorted(parts)])
     for split in splits:
         train, test = set(split.train), set(split.test)
         if not train or not test or not train | test <= parts:
@@ -59,4 +57,5 @@ def read_task(task: fitting_pb2.Task, rows: int) -> Task:
         if train & test or not set(split.validation) <= train:
             raise InputError("a split's validation parts must be training parts, and its test parts must not")
     labels, row_parts = np.array(task.labels, dtype=np.intp), np.array(task.parts, dtype=np.intp)
-    return Task(labels, task.classes, row_parts, splits, task.metric, task.balanced)
+    shift = task.prior_shift if task.HasField("prior_shift") else None
+    return Task(labels, task.classes, row_parts, splits, task.metric, task.balanced, shift)

@@ -24,6 +24,7 @@ from probeaudit_services.ledger.tables import leases, operations, pins, reservat
 from probeaudit_services.ledger.teams import OPEN_STATES, Caller
 
 _MOST_TAKEOVERS = 4
+_SUSPECT_TAKEOVERS = 2
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Attempt:
     study: Study
     usage: Usage
     """What earlier attempts used."""
+    suspect: bool
+    """Orchestrators have died under it. Suspects run one at a time, so that only the guilty one fails."""
 
 
 class Queue:
@@ -92,14 +95,15 @@ class Queue:
             lambda connection: {(row.id, row.attempt) for row in connection.execute(query)}
         )
 
-    def take(self, team: str) -> Attempt | None:
+    def take(self, team: str, *, suspects: bool = True) -> Attempt | None:
         """Takes the team's oldest queued study."""
 
         def take(connection: sql.Connection) -> Attempt | None:
             row = connection.execute(
-                sql.select(*operations.c["id", "attempt", "study", "progress"], teams.c.weight)
+                sql.select(*operations.c["id", "attempt", "study", "progress", "takeovers"], teams.c.weight)
                 .join(teams)
                 .where(self._queued, operations.c.team == team)
+                .where(sql.true() if suspects else operations.c.takeovers < _SUSPECT_TAKEOVERS)
                 .order_by(operations.c.created)
                 .limit(1)
                 .with_for_update(of=operations, skip_locked=True)
@@ -110,7 +114,12 @@ class Queue:
             connection.execute(operations.update().where(operations.c.id == row.id).values(taken))
             usage = Operation.FromString(row.progress).usage
             return Attempt(
-                row.id, row.attempt + 1, Caller(team, row.weight), Study.FromString(row.study), usage
+                row.id,
+                row.attempt + 1,
+                Caller(team, row.weight),
+                Study.FromString(row.study),
+                usage,
+                row.takeovers >= _SUSPECT_TAKEOVERS,
             )
 
         return self._database.write(take)

@@ -32,7 +32,7 @@ class Backend:
         self.meter = Meter(self.teams)
         self.workers = Workers(settings, self.meter)
         self.queue = Queue(database, blobs, lease_seconds=settings.lease_seconds, private=private)
-        self._cache = ActivationCache(
+        self.cache = ActivationCache(
             database,
             Spill(database, blobs, owner=self.queue.owner, cap_bytes=settings.cache_bytes),
             RedisTier(settings.redis_url.get_secret_value()) if settings.redis_url else None,
@@ -54,7 +54,7 @@ class Backend:
         activations = Activations(
             job,
             self.workers,
-            self._cache,
+            self.cache,
             model=allowed_model(self.settings, model),
             prompting=prompting,
             sites=sites,
@@ -66,4 +66,4 @@ class Backend:
         try:
             yield activations
         finally:
-            self._cache.release(job.id)
+            self.cache.release(job.id)

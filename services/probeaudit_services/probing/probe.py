@@ -7,7 +7,7 @@ from sklearn.decomposition import PCA
 from probeaudit.claims.metrics import Ints
 from probeaudit.tensors import Floats
 from probeaudit_services.fitting.logistic import logistic_path
-from probeaudit_services.fitting.nested import Predictions
+from probeaudit_services.fitting.nested import Scores
 from probeaudit_services.fitting.scaling import standardised
 
 _CS = (0.001, 0.01, 0.1, 1.0)
@@ -20,9 +20,7 @@ class Probe:
         self.features, self.pca = features, pca
         self.settings: Sequence[float] = _CS if c is None else [c]
 
-    def fit(
-        self, train: Ints, labels: Ints, settings: Sequence[float], *, balanced: bool
-    ) -> list[Predictions]:
+    def fit(self, train: Ints, labels: Ints, settings: Sequence[float], *, balanced: bool) -> list[Scores]:
         features = standardised(self.features, train)
         # As many components as rows or features would only rotate, which an L2 penalty ignores.
         if self.pca is not None and self.pca < min(len(train), features.shape[1]):

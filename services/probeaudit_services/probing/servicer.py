@@ -16,6 +16,8 @@ from probeaudit_services.fitting.tasks import read_task
 from probeaudit_services.fitting.threads import fitting_threads
 from probeaudit_services.probing.probe import Probe
 
+_MOST_TASKS = 64
+
 
 class ProbingServicer:
     def __init__(self, *, threads: int) -> None:
@@ -39,8 +41,8 @@ def _receive(requests: Iterable[FitProbesRequest]) -> tuple[ProbePlan, Floats]:
         plan.MergeFrom(request.plan)
         if request.HasField("rows"):
             pieces.append(tensors.decode(request.rows))
-    if not plan.tasks or not pieces:
-        raise InputError("send a plan with at least one task, and the rows of an array")
+    if not 0 < len(plan.tasks) <= _MOST_TASKS or not pieces:
+        raise InputError(f"send a plan with 1 to {_MOST_TASKS} tasks, and the rows of an array")
     if (plan.HasField("c") and not 0 < plan.c < math.inf) or (plan.HasField("pca") and plan.pca == 0):
         raise InputError("`c` and `pca` must be above zero, or left out")
     if any(piece.ndim != 2 or piece.shape[1:] != pieces[0].shape[1:] or not piece.size for piece in pieces):

@@ -31,6 +31,8 @@ def _learner(plan: SurfacePlan, rows: Sequence[ProbeRow]) -> Learner:
     if plan.family in VIEWS:
         texts = [VIEWS[plan.family](Cut.of(row)) for row in rows]
         return Ngrams(texts, words=plan.family == surface_pb2.FAMILY_WORDS)
+    if plan.family == surface_pb2.FAMILY_POSITION:
+        return LinearFeatures(np.array([Cut.of(row).position() for row in rows]))
     if plan.family == surface_pb2.FAMILY_VIEW:
         if plan.view not in rows[0].views:
             raise InputError(f"the rows have no view {plan.view!r}: name one of {sorted(rows[0].views)}")

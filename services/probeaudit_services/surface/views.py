@@ -1,5 +1,6 @@
 """What each text family reads of a row."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -53,6 +54,17 @@ class Cut:
 
     def to_site(self) -> "Cut":
         return Cut(self.before, self.span, "")
+
+    def position(self) -> list[float]:
+        """Where the span is, and the sizes around it. A model knows these; n-grams do not."""
+        line = self.line()
+        sizes = [len(piece) for piece in (self.before, self.span, self.after, line.before, line.after)]
+        sizes += [
+            len(self.before.split()),
+            self.before.count("\n"),
+            len(line.before) - len(line.before.lstrip()),
+        ]
+        return [*sizes, *map(math.log1p, sizes)]
 
     @property
     def text(self) -> str:

@@ -13,13 +13,13 @@ _PERMUTATIONS = 40
 cluster an arbitrary label, and is right on all rows by luck often enough to hide a perfect probe."""
 
 
-def permuted_tasks(task: Task, fold: int, *, seed: int) -> Iterator[Task]:
-    """Tasks for one fold, each with its training labels shuffled anew. They choose no setting."""
-    split, random = task.splits[fold], np.random.default_rng([seed, 1, fold])
-    labels, train = np.array(task.labels), np.isin(task.parts, split.train)
+def permuted_labels(task: Task, fold: int, *, seed: int) -> Iterator[Ints]:
+    """One fold's share of the permutations. Each shuffles the fold's training labels anew."""
+    random, train = np.random.default_rng([seed, 1, fold]), np.isin(task.parts, task.splits[fold].train)
     for _ in range(math.ceil(_PERMUTATIONS / len(task.splits))):
+        labels = np.array(task.labels)
         labels[train] = random.permutation(labels[train])
-        yield relabelled(task, labels, [Split(train=split.train, test=split.test)])
+        yield labels
 
 
 def dealt(fits: Sequence[TaskFit], *, seed: int) -> SplitFit:
@@ -34,31 +34,32 @@ def dealt(fits: Sequence[TaskFit], *, seed: int) -> SplitFit:
     )
 
 
-def control_labels(labels: Ints, span_texts: Sequence[str], *, seed: int) -> Ints:
+def control_labels(labels: Ints, span_texts: Sequence[str], *, seed: int, draw: int = 0) -> Ints:
     """Gives each distinct span text one random label, blind to its true labels.
 
     Frequent texts draw first, among the classes that still have room for them. Independent draws could
     leave a rare class empty, or swell it with one frequent text, and the two tasks' scores would then
     differ for that reason alone.
     """
-    random, texts = np.random.default_rng([seed, 2]), numbered(span_texts)
+    random, texts = np.random.default_rng([seed, 2, draw]), numbered(span_texts)
     sizes, room = np.bincount(texts), np.bincount(labels)
     order, label_of = random.permutation(len(sizes)), np.empty(len(sizes), dtype=np.intp)
     for text in order[np.argsort(-sizes[order], kind="stable")]:
         odds = np.where(room >= sizes[text], room, 0)
-        label_of[text] = label = (
-            random.choice(len(room), p=odds / odds.sum()) if odds.any() else room.argmax()
-        )
+        label = random.choice(len(room), p=odds / odds.sum()) if odds.any() else room.argmax()
+        label_of[text] = label
         room[label] -= sizes[text]
     return label_of[texts]
 
 
-def relabelled(task: Task, labels: Ints, splits: Sequence[Split]) -> Task:
-    return Task(
-        labels=labels.tolist(),
-        classes=task.classes,
-        parts=task.parts,
-        splits=splits,
-        metric=task.metric,
-        balanced=task.balanced,
-    )
+def relabelled(task: Task, labels: Ints, split: Split, *, prior_shift: float | None = None) -> Task:
+    """One split of a task, with other labels. Given a prior shift, it validates nothing."""
+    other = Task()
+    other.CopyFrom(task)
+    other.labels[:] = labels.tolist()
+    del other.splits[:]
+    other.splits.append(split)
+    if prior_shift is not None:
+        other.prior_shift = prior_shift
+        other.splits[0].ClearField("validation")
+    return other

@@ -9,12 +9,11 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from probeaudit.claims.metrics import Ints, numbered
 from probeaudit.errors import InputError
-from probeaudit.folds import grouped_folds
+from probeaudit.folds import grouped_folds, nested_folds
 from probeaudit.v1.dataset_pb2 import ROLE_TEST, ROLE_TRAIN, ROLE_VALIDATION, ProbeRow
 from probeaudit.v1.fitting_pb2 import Split, Task
 from probeaudit.v1.result_pb2 import ClassCount, DataAudit
 from probeaudit.v1.study_pb2 import ProbePart
-from probeaudit_services.fitting.tasks import leave_one_out
 
 
 class Design:
@@ -40,8 +39,7 @@ class Design:
         if self._own_split:
             parts, splits = self._own_parts(seed)
         else:
-            parts = grouped_folds(self.labels, self.groups, self._probe.folds, seed=seed)
-            splits = leave_one_out(list(range(parts.max() + 1)))
+            parts, splits = nested_folds(self.labels, self.groups, self._probe.folds, seed=seed)
         return Task(
             labels=self.labels.tolist(),
             classes=len(self.classes),
@@ -49,10 +47,13 @@ class Design:
             splits=splits,
             metric=self._probe.metric,
             balanced=self._probe.balanced,
+            prior_shift=self._probe.prior_shift if self._probe.HasField("prior_shift") else None,
         )
 
-    def audit(self, task: Task) -> DataAudit:
-        rows = self.rows
+    def audit(self, tasks: Sequence[Task]) -> DataAudit:
+        """`tasks` has one for each seed. The first is the one that the records use."""
+        rows, task = self.rows, tasks[0]
+        held_out = np.isin(task.parts, [part for split in task.splits for part in split.test])
         labels_at: defaultdict[tuple[str, int, int], set[str]] = defaultdict(set)
         for row in rows:
             labels_at[row.text, row.start, row.end].add(row.label)
@@ -66,11 +67,19 @@ class Design:
             merged_groups=len(named) - len(set(named.values())),
             conflicting_rows=sum(len(labels_at[row.text, row.start, row.end]) > 1 for row in rows),
             classes=[
-                ClassCount(label=label, rows=len(groups), groups=len(set(groups)))
+                ClassCount(
+                    label=label,
+                    rows=int(members.sum()),
+                    groups=len(set(self.groups[members])),
+                    held_out_groups=len(set(self.groups[members & held_out])),
+                )
                 for number, label in enumerate(self.classes)
-                for groups in [self.groups[self.labels == number]]
+                for members in [self.labels == number]
             ],
             own_split=self._own_split,
+            own_validation=ROLE_VALIDATION in self._roles,
+            unvalidated=any(len(split.train) < 2 for split in task.splits),
+            distinct_splits=len({_partition(each) for each in tasks}),
             crossing_groups=int(np.sum(np.bincount(sides) > 1)),
             recurring_rows=self._recurring_rows(task) if len(self.span_texts) == len(rows) else 0,
             unsplit_classes=[
@@ -94,6 +103,12 @@ class Design:
             int(np.isin(spans[np.isin(parts, split.test)], spans[np.isin(parts, split.train)]).sum())
             for split in task.splits
         )
+
+
+def _partition(task: Task) -> tuple[int, ...]:
+    """The parts, renumbered in order of appearance."""
+    numbers: dict[int, int] = {}
+    return tuple(numbers.setdefault(part, len(numbers)) for part in task.parts)
 
 
 def _joined_groups(rows: Sequence[ProbeRow]) -> list[str]:

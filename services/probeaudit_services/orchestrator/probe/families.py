@@ -19,6 +19,7 @@ class Family:
 _WHOLE = (
     Family("whole_text", "the whole text's characters", surface.FAMILY_TEXT),
     Family("word_ngrams", "the whole text's words", surface.FAMILY_WORDS),
+    Family("position", "the site's position", surface.FAMILY_POSITION),
 )
 _AROUND_SPAN = (
     Family("span_alone", "the span alone", surface.FAMILY_SPAN, stops_at_site=True),

@@ -3,8 +3,7 @@
 Every choice among layers and families is made for each fold, from validation scores alone.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -16,7 +15,7 @@ from probeaudit.requests import probe_requests, surface_requests
 from probeaudit.studies import model_of, prompting_of
 from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.extraction_pb2 import Site
-from probeaudit.v1.fitting_pb2 import Split, SplitFit, Task, TaskFit
+from probeaudit.v1.fitting_pb2 import SplitFit, Task, TaskFit
 from probeaudit.v1.probing_pb2 import FitProbesResponse, ProbePlan
 from probeaudit.v1.result_pb2 import FoldChoice, LayerScore, ProbeRun, SurfaceColumn
 from probeaudit.v1.study_pb2 import Study
@@ -24,7 +23,7 @@ from probeaudit.v1.surface_pb2 import SurfacePlan
 from probeaudit_services.orchestrator.activations import Activations
 from probeaudit_services.orchestrator.backend import Backend
 from probeaudit_services.orchestrator.jobs import Job
-from probeaudit_services.orchestrator.probe.controls import control_labels, dealt, permuted_tasks, relabelled
+from probeaudit_services.orchestrator.probe.controls import control_labels, dealt, permuted_labels, relabelled
 from probeaudit_services.orchestrator.probe.design import Design
 from probeaudit_services.orchestrator.probe.families import Family, families_for
 from probeaudit_services.orchestrator.workers import Workers, spread
@@ -69,55 +68,60 @@ class _Fitting:
         self._tasks = [design.task((study.seed + repeat) % 2**32) for repeat in range(study.probe.repeats)]
         self._task = self._tasks[0]
         self._columns: dict[str, Sequence[SplitFit]] = {}
-        self._control_labels: Ints | None = None
+        self._truths: dict[str, Ints] = {}
         self._run = ProbeRun(
             model=activations.model,
-            data=design.audit(self._task),
+            data=design.audit(self._tasks),
             folds=[FoldChoice() for _ in self._task.splits],
         )
         self._run.data.overhanging_rows = sum(site.overhangs for site in activations.aligned)
 
     def probe(self, candidates: Sequence[int]) -> None:
         layers = self._activations.layers
-        plan = self._plan(self._tasks)
-        fitted = dict(zip(layers, self._fit("probe", [(layer, plan) for layer in layers]), strict=True))
-        usable = [layer for layer in candidates if not fitted[layer].degenerate] or candidates
-        for repeat in range(len(self._tasks)):
-            column = columns.repeat(repeat) if repeat else columns.PROBE
-            chosen = self._choose(column, {layer: fitted[layer].fits[repeat] for layer in usable})
-            if column == columns.PROBE:
-                for fold, layer, fit in zip(self._run.folds, chosen, self._columns[column], strict=True):
-                    fold.layer, fold.c = layer, fit.setting
-        if not fitted[0].degenerate:
-            self._columns[columns.LAYER_0] = fitted[0].fits[0].splits
-        self._run.layers.extend(self._layer_score(layer, fitted[layer]) for layer in layers)
-        self._run.provenance.versions.update(fitted[0].versions)
+        plans = [(layer, self._plan([task])) for task in self._tasks for layer in layers]
+        responses = iter(self._fit(self._job.begin("probe", len(plans)), plans))
+        first, *repeats = ({layer: next(responses) for layer in layers} for _ in self._tasks)
+        usable = [layer for layer in candidates if not first[layer].degenerate] or candidates
+
+        chosen = self._choose(columns.PROBE, {layer: first[layer].fits[0] for layer in usable})
+        for fold, layer, fit in zip(self._run.folds, chosen, self._columns[columns.PROBE], strict=True):
+            fold.layer, fold.c, fold.prior_shift = layer, fit.setting, fit.prior_shift
+        for number, repeat in enumerate(repeats, 1):
+            self._choose(columns.repeat(number), {layer: repeat[layer].fits[0] for layer in usable})
+        if not first[0].degenerate:
+            self._columns[columns.LAYER_0] = first[0].fits[0].splits
+        self._run.layers.extend(self._layer_score(layer, first[layer]) for layer in layers)
+        self._run.provenance.versions.update(first[0].versions)
 
     def permuted(self) -> None:
         """The probe that each fold chose, trained on permuted labels."""
-        seed = self._study.seed
-        plans = [
-            (fold.layer, self._plan(permuted_tasks(self._task, number, seed=seed), c=fold.c))
-            for number, fold in enumerate(self._run.folds)
-        ]
-        self._columns[columns.PERMUTED] = [
-            dealt(each.fits, seed=seed) for each in self._fit("permuted", plans)
-        ]
+        seed, advance = self._study.seed, self._job.begin("permuted", len(self._run.folds))
+        fitted = self._refit(
+            advance, columns.PROBE, lambda fold: permuted_labels(self._task, fold, seed=seed)
+        )
+        self._columns[columns.PERMUTED] = [dealt(each.fits, seed=seed) for each in fitted]
 
     def control_task(self) -> None:
-        """It is probed at the layer that each fold chose for the label, with its own choice of penalty."""
-        labels = control_labels(self._design.labels, self._design.span_texts, seed=self._study.seed)
-        splits_at: defaultdict[int, list[Split]] = defaultdict(list)
-        for fold, split in zip(self._run.folds, self._task.splits, strict=True):
-            splits_at[fold.layer].append(split)
+        """It is probed at the layer that each fold chose for the label, with its own choice of settings.
+
+        Further draws take those settings, and show how much is the luck of one draw.
+        """
+        design, advance = self._design, self._job.begin("control", 2 * len(self._run.folds))
+        first, *others = (
+            control_labels(design.labels, design.span_texts, seed=self._study.seed, draw=draw)
+            for draw in range(columns.CONTROL_DRAWS)
+        )
         plans = [
-            (layer, self._plan([relabelled(self._task, labels, splits)]))
-            for layer, splits in splits_at.items()
+            (fold.layer, self._plan([relabelled(self._task, first, split)]))
+            for fold, split in zip(self._run.folds, self._task.splits, strict=True)
         ]
-        self._columns[columns.CONTROL] = [
-            fit for each in self._fit("control", plans) for fit in each.fits[0].splits
-        ]
-        self._control_labels = labels
+        self._columns[columns.CONTROL] = [each.fits[0].splits[0] for each in self._fit(advance, plans)]
+        self._truths[columns.CONTROL_LABEL] = first
+        fitted = self._refit(advance, columns.CONTROL, lambda _: others)
+        for place, labels in enumerate(others):
+            truth, predicted = columns.control_draw(place + 1)
+            self._truths[truth] = labels
+            self._columns[predicted] = [each.fits[place].splits[0] for each in fitted]
 
     def surfaces(self, families: Sequence[Family]) -> None:
         advance = self._job.begin("surface", len(families))
@@ -147,8 +151,7 @@ class _Fitting:
         held_out = sorted(fold_of)
         classes = {columns.LABEL: design.labels[held_out]}
         classes |= {column: _pooled(fits)[1] for column, fits in self._columns.items()}
-        if self._control_labels is not None:
-            classes[columns.CONTROL_LABEL] = self._control_labels[held_out]
+        classes |= {column: labels[held_out] for column, labels in self._truths.items()}
         self._run.unconverged.extend(
             column for column, fits in self._columns.items() if not all(fit.converged for fit in fits)
         )
@@ -163,9 +166,23 @@ class _Fitting:
         probe = self._study.probe
         return ProbePlan(tasks=tasks, c=c or probe.c or None, pca=probe.pca or None)
 
-    def _fit(self, stage: str, plans: Sequence[tuple[int, ProbePlan]]) -> list[FitProbesResponse]:
+    def _refit(
+        self, advance: Callable[[int], None], column: str, labellings: Callable[[int], Iterable[Ints]]
+    ) -> list[FitProbesResponse]:
+        """For each fold, fits the probe that it chose for `column` to each of that fold's labellings."""
+        plans = []
+        for number, (fold, chosen) in enumerate(zip(self._run.folds, self._columns[column], strict=True)):
+            split, shift = self._task.splits[number], chosen.prior_shift
+            tasks = (
+                relabelled(self._task, labels, split, prior_shift=shift) for labels in labellings(number)
+            )
+            plans.append((fold.layer, self._plan(tasks, c=chosen.setting)))
+        return self._fit(advance, plans)
+
+    def _fit(
+        self, advance: Callable[[int], None], plans: Sequence[tuple[int, ProbePlan]]
+    ) -> list[FitProbesResponse]:
         """Fits each plan on its layer. Only the layers in work are in memory."""
-        advance = self._job.begin(stage, len(plans))
 
         def fit(item: tuple[int, ProbePlan]) -> FitProbesResponse:
             self._job.pause()
