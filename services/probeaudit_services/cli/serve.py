@@ -42,14 +42,15 @@ def embedded(folder: Path) -> None:
     """Serve on a socket in FOLDER until standard input closes. Prints the address, or the fault."""
     from probeaudit.errors import ProbeAuditError
     from probeaudit_services.hosting.embedded import start_services
-    from probeaudit_services.hosting.process import log_for_people, stop_signal
+    from probeaudit_services.hosting.process import await_stop, log_for_people, stop_signal
     from probeaudit_services.orchestrator.server import Orchestrator
     from probeaudit_services.settings import read_settings
 
     log_for_people(logging.WARNING)
     stop = stop_signal()
     try:
-        own = {"listen": f"unix:{folder}/orchestrator", "auth": False}
+        # No service here can be away. What is, such as the model hub, is better reported than waited for.
+        own = {"listen": f"unix:{folder}/orchestrator", "auth": False, "patience_seconds": 5}
         _services, settings = start_services(read_settings().model_copy(update=own), folder)
         running = Orchestrator(settings, private=True)
     except ProbeAuditError as error:
@@ -64,7 +65,7 @@ def embedded(folder: Path) -> None:
         stop.set()
 
     threading.Thread(target=await_parent, daemon=True).start()
-    stop.wait()
+    await_stop(stop)
     try:
         running.stop(0)
     finally:
@@ -73,7 +74,7 @@ def embedded(folder: Path) -> None:
 
 
 def _serve_until_stopped(settings: "Settings") -> None:
-    from probeaudit_services.hosting.process import log_as_json, serve_monitor, stop_signal
+    from probeaudit_services.hosting.process import await_stop, log_as_json, serve_monitor, stop_signal
     from probeaudit_services.orchestrator.server import Orchestrator
 
     log_as_json()
@@ -81,7 +82,7 @@ def _serve_until_stopped(settings: "Settings") -> None:
     running = Orchestrator(settings)
     serve_monitor(running.server, settings)
     click.echo(f"listening on {running.server.address}")
-    stop.wait()
+    await_stop(stop)
     running.stop(settings.drain_seconds)
 
 

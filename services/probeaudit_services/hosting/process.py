@@ -49,6 +49,12 @@ def stop_signal() -> threading.Event:
     return stop
 
 
+def await_stop(stop: threading.Event) -> None:
+    """A signal that lands on another thread is handled only when the main thread next wakes."""
+    while not stop.wait(0.5):
+        pass
+
+
 class _Monitor(ThreadingMixIn, WSGIServer):
     daemon_threads = True
 
