@@ -4,6 +4,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from probeaudit.errors import InputError
 from probeaudit.requests import surface_requests
 from probeaudit.v1 import surface_pb2 as pb
 from probeaudit.v1.dataset_pb2 import ProbeRow
@@ -90,3 +91,9 @@ def test_the_surface_sees_indentation(family):
         accuracy(family, [ProbeRow(text=text, start=len(text) - 1, end=len(text)) for text in texts], labels)
         == 1
     )
+
+
+@pytest.mark.parametrize("odd", [ProbeRow(text="t"), ProbeRow(text="t", start=0, end=9, views={"hint": "a"})])
+def test_a_direct_call_checks_its_rows(odd):
+    with pytest.raises(InputError, match=r"^row 6: "):
+        accuracy(pb.FAMILY_VIEW, [*[ProbeRow(text="t", views={"hint": "a"})] * 5, odd], [0, 1] * 3, "hint")

@@ -52,3 +52,9 @@ def test_every_service_reports_its_health(tmp_path):
                 health_pb2_grpc.HealthStub(channel).Check(request).status
                 == health_pb2.HealthCheckResponse.SERVING
             )
+
+
+@pytest.mark.parametrize(("layers", "says"), [([1, 1], "twice"), ([3], "no layer 3"), ([-1], "negative")])
+def test_bad_layers_are_refused(client, tiny_model, layers, says):
+    with pytest.raises(InputError, match=says):
+        client.extract(tiny_model, ["fox"], layers=layers)

@@ -18,9 +18,10 @@ def check_probe_rows(rows: Sequence[ProbeRow]) -> None:
     """Raises InputError at the first fault, with `row` set where one row is to blame."""
     if not rows:
         raise InputError("there are no rows. Add one for each example, with a text and a label.")
+    check_row_contents(rows)
     for index, row in enumerate(rows):
-        if fault := _own_fault(row) or _fault_beside(row, rows[0]):
-            raise InputError(fault, row=index)
+        if not row.label.strip():
+            raise InputError("the label is empty. Fill it in, or remove the row.", row=index)
     _check_line_ends(rows)
     _check_ids(rows)
     _check_classes(rows)
@@ -29,11 +30,16 @@ def check_probe_rows(rows: Sequence[ProbeRow]) -> None:
     _check_no_copy_of_label(rows)
 
 
+def check_row_contents(rows: Sequence[ProbeRow]) -> None:
+    """Checks what a classifier reads of each row: its text, span, views and features."""
+    for index, row in enumerate(rows):
+        if fault := _own_fault(row) or _fault_beside(row, rows[0]):
+            raise InputError(fault, row=index)
+
+
 def _own_fault(row: ProbeRow) -> str | None:
     if not row.text.strip():
         return "the text is empty. Fill it in, or remove the row."
-    if not row.label.strip():
-        return "the label is empty. Fill it in, or remove the row."
     if row.HasField("start") != row.HasField("end"):
         has, lacks = ("a start", "end") if row.HasField("start") else ("an end", "start")
         return f"the span has {has} but no {lacks}. Give both, or neither to probe the last token."

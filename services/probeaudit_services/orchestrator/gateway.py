@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from probeaudit import tensors
+from probeaudit.errors import InputError
 from probeaudit.v1 import extraction_pb2 as extraction
 from probeaudit.v1.probing_pb2 import FitProbesRequest, FitProbesResponse
 from probeaudit.v1.surface_pb2 import FitSurfaceRequest, FitSurfaceResponse
@@ -35,6 +36,8 @@ class Gateway:
 
     def Extract(self, request: extraction.ExtractRequest) -> Iterator[extraction.ExtractResponse]:
         check_texts(understood(request).sites, self._settings.limits)
+        if len(set(request.layers)) < len(request.layers):
+            raise InputError("a layer is named twice. Name each once.")
         with self._backend.activations(
             self._job,
             model=request.model,

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from probeaudit.datasets.checks import check_row_contents
 from probeaudit.errors import InputError
 from probeaudit.v1 import surface_pb2
 from probeaudit.v1.dataset_pb2 import ProbeRow
@@ -24,6 +25,7 @@ class SurfaceServicer:
         for request in requests:
             whole.MergeFrom(request)
         task = read_task(whole.plan.task, len(whole.rows))
+        check_row_contents(whole.rows)
         return FitSurfaceResponse(fit=fit_task(_learner(whole.plan, whole.rows), task, self._threads))
 
 
