@@ -2,7 +2,7 @@
 
 import pytest
 
-from probeaudit.errors import CrashError, ProbeAuditError, UnavailableError
+from probeaudit.errors import CrashError, UnavailableError
 from probeaudit.wire import own_errors
 from tests.cluster.orders import ask, hold, where
 from tests.cluster.processes import ROOT, is_running, kill, title, until
@@ -26,7 +26,7 @@ def rig(tmp_path):
 def answer_or_error(front, **options):
     try:
         return ask(front, "say hello", **options)
-    except ProbeAuditError as error:
+    except (UnavailableError, CrashError) as error:
         return error
 
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Generator, Sequence
 from concurrent.futures import wait
+from contextlib import suppress
 
 from ray.exceptions import RayError
 from ray.serve.exceptions import RayServeException
@@ -48,10 +49,12 @@ class Dispatcher:
                     yield payload
             ended = True
         except (RayError, RayServeException) as error:
-            raise self._explained(error, taken=taken) from None
+            raise self._explained(error, source, taken=taken) from None
         finally:
             if not ended:
-                stream.cancel()  # type: ignore[no-untyped-call]
+                # Cancelling a call that found no replica raises that failure again.
+                with suppress(RayError, RayServeException):
+                    stream.cancel()  # type: ignore[no-untyped-call]
 
     def _next(self, stream: AsyncIterator[Reply], source: str | None, *, taken: bool) -> Reply | None:
         async def read() -> Reply | Exception | None:
@@ -89,12 +92,14 @@ class Dispatcher:
             + self._deployments.condition(source)
         )
 
-    def _explained(self, error: Exception, *, taken: bool) -> ProbeAuditError:
+    def _explained(self, error: Exception, source: str | None, *, taken: bool) -> ProbeAuditError:
         # Replicas die with their head, through no fault of the request.
         if self._lost.is_set() or not self._head.answers():
             return self._away()
         if not taken and not isinstance(error, RayError):
-            return UnavailableError(f"the {self._service} replicas do not start: {_reason(error)}")
+            return UnavailableError(
+                f"there is no {self._service} replica: {self._deployments.condition(source)}"
+            )
         return CrashError(f"a {self._service} replica died while it held the request: {_reason(error)}")
 
     def _away(self) -> UnavailableError:
