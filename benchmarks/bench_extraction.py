@@ -26,8 +26,6 @@ from probeaudit_services.models.shelf import ModelShelf
 
 _TOLERANCE = 1e-4
 
-_MAX_CHARS = 2000
-"""Without a limit, one long function makes the padded loop look far worse than it usually is."""
 
 
 class Tuned:
@@ -93,7 +91,8 @@ def sample_sites() -> list[Site]:
     if path := os.environ.get("ROWS"):
         rows = read_probe_rows(path).rows
     else:
-        rows = label_code(target="boolean", stdlib=True, max_chars=_MAX_CHARS).rows
+        # The rows that `make run` audits.
+        rows = label_code(target="boolean", stdlib=True, max_chars=600, per_class=120).rows
     texts = list(dict.fromkeys(row.text for row in rows))
     count = min(len(texts), int(os.environ.get("TEXTS", "32")))
     drawn = set(random.Random(int(os.environ.get("SEED", "0"))).sample(texts, count))
