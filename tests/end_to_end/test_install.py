@@ -21,7 +21,8 @@ def run(*command, cwd, status=0):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_runs_a_study(tmp_path, tiny_model, source):
-    url = f"git+{ROOT.as_uri()}"
+    # Python 3.11's own pip takes no URL without a host in a named requirement.
+    url = f"git+{ROOT.as_uri()}".replace("file:///", "file://localhost/")
     if source == "wheel":
         run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT, cwd=tmp_path)
         url = next(tmp_path.glob("*.whl")).as_uri()

@@ -96,6 +96,13 @@ def test_every_field_is_filled_and_the_numbers_follow_from_the_evidence(client, 
     assert list(table.columns[:4]) == ["id", "group", "label", "probe"]
     assert {"view_ending", "features_linear", "features_boosted", "probe_repeat_1"} <= set(table.columns)
     assert table.id.tolist() == [str(number) for number in range(1, 61)]
+
+    def score(name):
+        if name == "control_mean":
+            return np.mean([score(column) for column in table.filter(regex=r"^control(_\d)?$")])
+        truth = table[name.replace("control", "control_label")] if "control" in name else table.label
+        return 0.5 if name == "chance" else f1_score(truth, table[name], average="macro")
+
     for claim in result.claims:
         assert {field.name for field, _ in claim.ListFields()} | {"estimate"} == set(
             claim.DESCRIPTOR.fields_by_name
@@ -103,13 +110,7 @@ def test_every_field_is_filled_and_the_numbers_follow_from_the_evidence(client, 
         assert len(claim.provenance.ListFields()) == len(claim.provenance.DESCRIPTOR.fields)
         assert any("Over 2 seeds" in limit for limit in claim.limits)
         for contrast in claim.comparator.candidates:
-            truth = table.control_label if contrast.name == "control" else table.label
-            rival = (
-                0.5 if contrast.name == "chance" else f1_score(truth, table[contrast.name], average="macro")
-            )
-            assert contrast.estimate == pytest.approx(
-                f1_score(table.label, table.probe, average="macro") - rival
-            )
+            assert contrast.estimate == pytest.approx(score("probe") - score(contrast.name))
     assert result.verify() == []
 
 

@@ -5,34 +5,43 @@ remembering span texts, so it measures how much of a score such remembering coul
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 import numpy as np
 from scipy.special import stdtrit
 
 from probeaudit.claims import columns
 from probeaudit.claims.held_out import HeldOut
-from probeaudit.claims.metrics import Reals
 from probeaudit.claims.outcomes import Obstacle, Wording
-from probeaudit.v1.claim_pb2 import KIND_SELECTIVITY, OUTCOME_UNINFORMATIVE, Claim, Comparator, Contrast
+from probeaudit.v1.claim_pb2 import (
+    KIND_SELECTIVITY,
+    OUTCOME_UNINFORMATIVE,
+    Claim,
+    Comparator,
+    Contrast,
+    Uncertainty,
+)
 from probeaudit.v1.study_pb2 import INTERVAL_METHOD_SMOOTHED
 
 _LEAST_RECURRENCE = 0.5
 
 
 def selectivity(held_out: HeldOut) -> Claim:
-    control = held_out.against(columns.CONTROL, truth=columns.CONTROL_LABEL, required=True)
-    draws = _draw_scores(held_out)
-    if held_out.uncertainty.method == INTERVAL_METHOD_SMOOTHED:
-        _allow_for_the_draw(control, draws, held_out.uncertainty.level)
+    pairs = [
+        (columns.CONTROL_LABEL, columns.CONTROL),
+        *map(columns.control_draw, range(1, columns.CONTROL_DRAWS)),
+    ]
+    draws = [held_out.against(column, truth=truth, required=False) for truth, column in pairs]
+    control = _against_all(draws, held_out.uncertainty)
     recurrence = held_out.run.data.recurring_rows / len(held_out.groups)
     return held_out.record(
         KIND_SELECTIVITY,
         quantity="the probe's held-out score on the label minus its score on the control task",
         comparator=Comparator(
-            selection="one random label for each distinct span text, in the label's own proportions, probed "
-            "at the same layer with its own choice of penalty",
-            candidates=[control, held_out.against_chance],
+            selection=f"the mean of {len(draws)} draws of one random label for each distinct span text, "
+            "in the label's own proportions, probed at the same layer with its own choice of penalty",
+            candidates=[control, *draws, held_out.against_chance],
         ),
         headline=control,
         wording=Wording(
@@ -46,29 +55,29 @@ def selectivity(held_out: HeldOut) -> Claim:
             "This concerns remembering span texts. Characters in or near the span may still give the label.",
             f"{recurrence:.0%} of the held-out rows have a span text that occurs in their training rows. "
             "On the others the control can only guess.",
-            f"Over {len(draws)} draws the control task scores {draws.min():.3f} to {draws.max():.3f}. The "
-            "record uses the first, and the default interval allows for the spread.",
         ],
         obstacles=list(_unlearnable(held_out, recurrence)),
     )
 
 
-def _draw_scores(held_out: HeldOut) -> Reals:
-    pairs = [
-        (columns.CONTROL_LABEL, columns.CONTROL),
-        *map(columns.control_draw, range(1, columns.CONTROL_DRAWS)),
-    ]
-    return np.array([held_out.answers(column, truth=truth).score(held_out.metric) for truth, column in pairs])
+def _against_all(draws: Sequence[Contrast], how: Uncertainty) -> Contrast:
+    """The mean over the draws. The mean of their limits is no narrower than the limits of their mean.
 
-
-def _allow_for_the_draw(control: Contrast, draws: Reals, level: float) -> None:
-    """With few span texts, some labellings are easy by luck, which resampling groups cannot see.
-
-    A label that is not selective is one more such draw, so the difference has the variance of two.
+    With few span texts, some labellings are easy by luck, which resampling groups cannot see. A label that
+    is not selective is one more such labelling, so the default adds a prediction interval for one.
     """
-    luck = stdtrit(len(draws) - 1, (1 + level) / 2) * math.sqrt(2) * draws.std(ddof=1)
-    control.lower = max(control.estimate - math.hypot(control.estimate - control.lower, luck), -1)
-    control.upper = min(control.estimate + math.hypot(control.upper - control.estimate, luck), 1)
+    estimates = np.array([draw.estimate for draw in draws])
+    estimate, count, luck = estimates.mean(), len(draws), 0.0
+    if how.method == INTERVAL_METHOD_SMOOTHED:
+        luck = stdtrit(count - 1, (1 + how.level) / 2) * math.sqrt(1 + 1 / count) * estimates.std(ddof=1)
+    return Contrast(
+        name="control_mean",
+        score=fmean(draw.score for draw in draws),
+        estimate=estimate,
+        lower=max(estimate - math.hypot(estimate - fmean(draw.lower for draw in draws), luck), -1),
+        upper=min(estimate + math.hypot(fmean(draw.upper for draw in draws) - estimate, luck), 1),
+        required=True,
+    )
 
 
 def _unlearnable(held_out: HeldOut, recurrence: float) -> Iterator[Obstacle]:

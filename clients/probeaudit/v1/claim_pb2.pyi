@@ -262,7 +262,7 @@ class Contrast(_message.Message):
     UPPER_FIELD_NUMBER: _builtins.int
     REQUIRED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Its column in the evidence, unless it is a constant."""
+    """Its column in the evidence, unless it is a constant or a mean of columns."""
     score: _builtins.float
     """The comparator's own score."""
     estimate: _builtins.float
