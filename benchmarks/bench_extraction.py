@@ -27,7 +27,6 @@ from probeaudit_services.models.shelf import ModelShelf
 _TOLERANCE = 1e-4
 
 
-
 class Tuned:
     """The product's servicer, from the request to the decoded array."""
 

@@ -11,7 +11,7 @@ action=$([ -d .tools/conda-meta ] && echo install || echo create)
 "$installer" "$action" --quiet --yes --prefix "$PWD/.tools" --override-channels --channel conda-forge "${programs[@]}"
 
 missing=()
-for pair in chromium:chromium strace:strace ip:iproute2; do
+for pair in chromium:chromium strace:strace ip:iproute2 unshare:util-linux; do
   command -v "${pair%:*}" > /dev/null || missing+=("${pair#*:}")
 done
 if [ "${#missing[@]}" -gt 0 ]; then
