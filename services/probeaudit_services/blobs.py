@@ -1,5 +1,6 @@
 """The blob store: a local folder, a shared volume or an S3-compatible bucket."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -17,6 +18,8 @@ class Blobs:
     """Names are the server's own. No part of one comes from a request."""
 
     def __init__(self, url: str) -> None:
+        # With no keys given, the S3 client would ask the cloud's metadata address for some.
+        os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
         try:
             self._files, self._root = fsspec.url_to_fs(url)
         except (ImportError, ValueError) as error:

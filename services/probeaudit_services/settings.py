@@ -44,6 +44,8 @@ class Limits(BaseModel, extra="forbid", frozen=True):
     rows: PositiveInt = 500_000
     text_characters: PositiveInt = 200_000
     upload_bytes: PositiveInt = 1 << 30
+    layer_bytes: PositiveInt = 1 << 30
+    """One layer of a study's activations, which the orchestrator, a front and a replica each hold whole."""
     calls_per_second: PositiveFloat = 100
     """For each team and orchestrator. Five seconds' worth may come at once."""
     streams: PositiveInt = 64

@@ -96,3 +96,10 @@ def test_a_newer_clients_key_is_not_ignored(client, study):
     newer.probe.MergeFromString(b"\xb8\x3e\x01")  # field 999
     with pytest.raises(InputError, match="does not know"):
         client.submit(newer, ROWS)
+
+
+def test_a_layer_too_large_to_hold_is_refused_before_the_model_runs(tmp_path, study):
+    with Stack(tmp_path, limits={"layer_bytes": 39 * 32 * 4}) as stack:
+        with pytest.raises(InputError, match="limit is 39 rows"):
+            stack.client().run(study, ROWS)
+        assert stack.client().team().team.forward_tokens == 0

@@ -69,6 +69,11 @@ def check_study_size(study: Study) -> None:
         )
 
 
+def check_layer_size(rows: int, width: int, limits: Limits) -> None:
+    if rows > (most := limits.layer_bytes // (4 * width)):
+        raise InputError(f"at this model's width, this server's limit is {most:,} rows. Take a sample.")
+
+
 def within_size(requests: Iterable[Request], limits: Limits) -> Iterator[Request]:
     size = 0
     for request in requests:

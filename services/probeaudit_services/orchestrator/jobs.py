@@ -2,7 +2,8 @@
 
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from probeaudit.errors import CancelledError
 from probeaudit.v1.orchestrator_pb2 import Operation
@@ -16,11 +17,28 @@ class Job:
         self.caller = caller
         self._cancelled = threading.Event()
         self._lock = threading.Lock()
+        self._calls: list[Callable[[], object]] = []
         self._progress = Operation(usage=usage)
 
     def cancel(self) -> None:
-        """Chunks in work finish, and no other starts."""
-        self._cancelled.set()
+        """Hangs up on the job's calls, which may be waiting long for a replica, and starts no other."""
+        with self._lock:
+            self._cancelled.set()
+            calls = list(self._calls)
+        for hang_up in calls:
+            hang_up()
+
+    @contextmanager
+    def calling(self, hang_up: Callable[[], object]) -> Iterator[None]:
+        with self._lock:
+            self._calls.append(hang_up)
+        try:
+            if self._cancelled.is_set():
+                hang_up()
+            yield
+        finally:
+            with self._lock:
+                self._calls.remove(hang_up)
 
     def pause(self, seconds: float = 0) -> None:
         """Waits, and raises as soon as the job is cancelled."""

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import grpc
 import structlog
 from prometheus_client import Counter
 
@@ -69,35 +70,49 @@ class Workers:
     def describe(self, job: Job, model: ModelRef) -> ModelInfo:
         request = extraction.DescribeModelRequest(model=model)
         lane = self.lane("extraction", model)
-        return self._call(
-            job, lane, lambda: self._extraction.DescribeModel(request, metadata=self._metadata)
-        ).model
+        return self._ask(job, lane, self._extraction.DescribeModel, lambda: request).model
 
     def align(self, job: Job, request: extraction.AlignSitesRequest) -> extraction.AlignSitesResponse:
-        lane = self.lane("extraction", request.model)
-        return self._call(job, lane, lambda: self._extraction.AlignSites(request, metadata=self._metadata))
+        return self._ask(
+            job, self.lane("extraction", request.model), self._extraction.AlignSites, lambda: request
+        )
 
     def extract(self, job: Job, request: extraction.ExtractRequest) -> list[extraction.ExtractResponse]:
-        lane = self.lane("extraction", request.model)
-        pieces = self._call(
-            job, lane, lambda: list(self._extraction.Extract(request, metadata=self._metadata))
-        )
+        def call() -> list[extraction.ExtractResponse]:
+            stream = self._extraction.Extract(request, metadata=self._metadata)
+            with job.calling(stream.cancel):
+                return list(stream)
+
+        pieces = self._call(job, self.lane("extraction", request.model), call)
         self._meter.forwarded(job.caller.team, sum(piece.forward_tokens for piece in pieces))
         return pieces
 
     def fit_probes(self, job: Job, requests: Callable[[], Iterable[FitProbesRequest]]) -> FitProbesResponse:
-        lane = self.lane("probing")
-        return self._call(
-            job, lane, lambda: self._probing.FitProbes(iter(requests()), metadata=self._metadata)
-        )
+        return self._ask(job, self.lane("probing"), self._probing.FitProbes, lambda: iter(requests()))
 
     def fit_surface(
         self, job: Job, requests: Callable[[], Iterable[FitSurfaceRequest]]
     ) -> FitSurfaceResponse:
-        lane = self.lane("surface")
-        return self._call(
-            job, lane, lambda: self._surface.FitSurface(iter(requests()), metadata=self._metadata)
-        )
+        return self._ask(job, self.lane("surface"), self._surface.FitSurface, lambda: iter(requests()))
+
+    def _ask(
+        self,
+        job: Job,
+        lane: Lane,
+        method: "grpc.UnaryUnaryMultiCallable[Any, Result] | grpc.StreamUnaryMultiCallable[Any, Result]",
+        request: Callable[[], Any],
+    ) -> Result:
+        """Calls an RPC that has one response."""
+
+        def call() -> Result:
+            pending = method.future(request(), metadata=self._metadata)
+            try:
+                with job.calling(pending.cancel):
+                    return pending.result()
+            except grpc.FutureCancelledError:
+                raise CancelledError("the call was cancelled") from None
+
+        return self._call(job, lane, call)
 
     def _call(self, job: Job, lane: Lane, call: Callable[[], Result]) -> Result:
         """A service that is away is waited for. A chunk that keeps killing its worker is given up."""

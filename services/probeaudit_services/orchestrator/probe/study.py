@@ -21,6 +21,7 @@ from probeaudit.v1.result_pb2 import FoldChoice, LayerScore, ProbeRun, SurfaceCo
 from probeaudit.v1.study_pb2 import Study
 from probeaudit.v1.surface_pb2 import SurfacePlan
 from probeaudit_services.orchestrator.activations import Activations
+from probeaudit_services.orchestrator.admission import check_layer_size
 from probeaudit_services.orchestrator.backend import Backend
 from probeaudit_services.orchestrator.jobs import Job
 from probeaudit_services.orchestrator.probe.controls import control_labels, dealt, permuted_labels, relabelled
@@ -46,6 +47,7 @@ def run_probe_study(backend: Backend, job: Job, study: Study) -> tuple[ProbeRun,
         layers=asked and [0, *asked],
         pooling=probe.pooling,
     ) as activations:
+        check_layer_size(len(rows), activations.model.width, backend.settings.limits)
         checked(1)
         activations.prepare()
         fitting = _Fitting(backend.workers, job, study, design, activations)
