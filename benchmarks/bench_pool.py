@@ -17,7 +17,7 @@ _SMALL_ROWS = 100
 _USUAL_ROWS = 400
 _BACKLOG = 50
 _BACKLOG_ROWS = 200
-_SETTLE_SECONDS, _SHARE_SECONDS = 15, 60
+_SETTLE_SECONDS, _SHARE_SECONDS = 15, 120
 _CLIENTS, _STUDIES_EACH = 20, 10
 
 
@@ -70,7 +70,7 @@ def _neighbour(pool: Pool) -> list[Comparison]:
 def _weights(pool: Pool) -> list[Comparison]:
     """One minus how far two busy teams' shares of the workers' time are from their weights' 3:1."""
     clients = [pool.client(pool.token(f"weight-{weight}", weight)) for weight in (3, 1)]
-    for _ in range(2 * _BACKLOG):
+    for _ in range(3 * _BACKLOG):
         for client in clients:
             # Short, so that many pass through every service while the shares are measured.
             client.submit(pool.fresh_study(client, _SMALL_ROWS, folds=3))
