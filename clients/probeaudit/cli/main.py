@@ -2,12 +2,16 @@
 
 import click
 
-from probeaudit.cli import operations
+from probeaudit.cli import data_code, data_pairs, data_tasks, operations
 from probeaudit.cli.compare import compare
-from probeaudit.cli.data import data
 from probeaudit.cli.exits import Commands
 from probeaudit.cli.run import run
 from probeaudit.cli.verify import verify
+
+
+@click.group(commands=[*data_code.COMMANDS, *data_pairs.COMMANDS, *data_tasks.COMMANDS])
+def data() -> None:
+    """Build rows for a study."""
 
 
 @click.group(cls=Commands, commands=[run, compare, verify, data, *operations.COMMANDS])

@@ -37,6 +37,14 @@ class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Kind.ValueType],
     """The probe beats classifiers that never run the model."""
     KIND_COMPARISON: _Kind.ValueType  # 4
     """One column of a table beats another."""
+    KIND_CAUSAL: _Kind.ValueType  # 5
+    """Swapping a site's state moves the model's answer, by more than the controls do."""
+    KIND_RENAMING: _Kind.ValueType  # 6
+    """The probe's score survives a renaming."""
+    KIND_TRANSFER: _Kind.ValueType  # 7
+    """A probe moved to another domain beats the surface classifiers moved the same way."""
+    KIND_DEPLOYABILITY: _Kind.ValueType  # 8
+    """A hint helps the model to solve a task."""
 
 class Kind(_Kind, metaclass=_KindEnumTypeWrapper):
     """The hypothesis that a record tests. Each says that a paired difference is positive."""
@@ -50,6 +58,14 @@ KIND_BEYOND_SURFACE: Kind.ValueType  # 3
 """The probe beats classifiers that never run the model."""
 KIND_COMPARISON: Kind.ValueType  # 4
 """One column of a table beats another."""
+KIND_CAUSAL: Kind.ValueType  # 5
+"""Swapping a site's state moves the model's answer, by more than the controls do."""
+KIND_RENAMING: Kind.ValueType  # 6
+"""The probe's score survives a renaming."""
+KIND_TRANSFER: Kind.ValueType  # 7
+"""A probe moved to another domain beats the surface classifiers moved the same way."""
+KIND_DEPLOYABILITY: Kind.ValueType  # 8
+"""A hint helps the model to solve a task."""
 Global___Kind: _TypeAlias = Kind  # noqa: Y015
 
 class _Outcome:
@@ -185,6 +201,9 @@ class Estimand(_message.Message):
     LAYERS_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     MARGIN_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    SUBSET_FIELD_NUMBER: _builtins.int
+    VARIANT_FIELD_NUMBER: _builtins.int
     quantity: _builtins.str
     metric: _fitting_pb2.Metric.ValueType
     model: _builtins.str
@@ -192,6 +211,14 @@ class Estimand(_message.Message):
     score: _builtins.float
     """The held-out score of the side that the claim is about."""
     margin: _builtins.float
+    target: _builtins.str
+    """With the kind and the model, these three tell a study's records apart. Each may be empty.
+    The target's name.
+    """
+    subset: _builtins.str
+    """Which rows, such as "language=java"."""
+    variant: _builtins.str
+    """Which of its kind's comparisons, such as "frozen"."""
     @_builtins.property
     def layers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The layer that each fold chose."""
@@ -206,10 +233,13 @@ class Estimand(_message.Message):
         layers: _abc.Iterable[_builtins.int] | None = ...,
         score: _builtins.float = ...,
         margin: _builtins.float = ...,
+        target: _builtins.str = ...,
+        subset: _builtins.str = ...,
+        variant: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["layers", b"layers", "margin", b"margin", "metric", b"metric", "model", b"model", "quantity", b"quantity", "score", b"score", "site", b"site"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["layers", b"layers", "margin", b"margin", "metric", b"metric", "model", b"model", "quantity", b"quantity", "score", b"score", "site", b"site", "subset", b"subset", "target", b"target", "variant", b"variant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

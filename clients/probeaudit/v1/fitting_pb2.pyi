@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from probeaudit.v1 import tensor_pb2 as _tensor_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -96,6 +97,8 @@ class Task(_message.Message):
     METRIC_FIELD_NUMBER: _builtins.int
     BALANCED_FIELD_NUMBER: _builtins.int
     PRIOR_SHIFT_FIELD_NUMBER: _builtins.int
+    CONDITIONS_FIELD_NUMBER: _builtins.int
+    KEEP_SCORES_FIELD_NUMBER: _builtins.int
     classes: _builtins.int
     metric: Global___Metric.ValueType
     balanced: _builtins.bool
@@ -104,6 +107,8 @@ class Task(_message.Message):
     """How much of a class's log frequency is taken off its score, from 0 to 1. Unset: validation picks
     among 0, 0.5 and 1 where the classes are uneven and the metric weighs them equally, else 0.
     """
+    keep_scores: _builtins.bool
+    """Return SplitFit.scores."""
     @_builtins.property
     def labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """One for each row, from 0 to classes - 1."""
@@ -116,6 +121,12 @@ class Task(_message.Message):
     def splits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Split]:
         """Empty: each part is the test part once, and all others train and validate."""
 
+    @_builtins.property
+    def conditions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Empty, or one for each row: something that the classifier is told. A row is predicted among the
+        classes that training rows of its condition have, or among all where there are none.
+        """
+
     def __init__(
         self,
         *,
@@ -126,10 +137,12 @@ class Task(_message.Message):
         metric: Global___Metric.ValueType = ...,
         balanced: _builtins.bool = ...,
         prior_shift: _builtins.float | None = ...,
+        conditions: _abc.Iterable[_builtins.int] | None = ...,
+        keep_scores: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_prior_shift", b"_prior_shift", "prior_shift", b"prior_shift"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prior_shift", b"_prior_shift", "balanced", b"balanced", "classes", b"classes", "labels", b"labels", "metric", b"metric", "parts", b"parts", "prior_shift", b"prior_shift", "splits", b"splits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prior_shift", b"_prior_shift", "balanced", b"balanced", "classes", b"classes", "conditions", b"conditions", "keep_scores", b"keep_scores", "labels", b"labels", "metric", b"metric", "parts", b"parts", "prior_shift", b"prior_shift", "splits", b"splits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__prior_shift: _TypeAlias = _typing.Literal["prior_shift"]  # noqa: Y015
     _WhichOneofArgType__prior_shift: _TypeAlias = _typing.Literal["_prior_shift", b"_prior_shift"]  # noqa: Y015
@@ -149,6 +162,8 @@ class SplitFit(_message.Message):
     PREDICTIONS_FIELD_NUMBER: _builtins.int
     CONVERGED_FIELD_NUMBER: _builtins.int
     PRIOR_SHIFT_FIELD_NUMBER: _builtins.int
+    SCORES_FIELD_NUMBER: _builtins.int
+    PROBE_FIELD_NUMBER: _builtins.int
     setting: _builtins.float
     """The chosen setting: C for logistic regression, the leaves of a tree for gradient boosting."""
     validation_score: _builtins.float
@@ -162,6 +177,16 @@ class SplitFit(_message.Message):
 
     @_builtins.property
     def predictions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def scores(self) -> _tensor_pb2.Tensor:
+        """[test rows, classes]. The prediction is the highest. A class that cannot be predicted has the
+        lowest finite float32.
+        """
+
+    @_builtins.property
+    def probe(self) -> Global___LinearProbe:
+        """The final classifier, if ProbePlan.keep_probes asks for it."""
+
     def __init__(
         self,
         *,
@@ -171,14 +196,54 @@ class SplitFit(_message.Message):
         predictions: _abc.Iterable[_builtins.int] | None = ...,
         converged: _builtins.bool = ...,
         prior_shift: _builtins.float = ...,
+        scores: _tensor_pb2.Tensor | None = ...,
+        probe: Global___LinearProbe | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["probe", b"probe", "scores", b"scores"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["converged", b"converged", "predictions", b"predictions", "prior_shift", b"prior_shift", "rows", b"rows", "setting", b"setting", "validation_score", b"validation_score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["converged", b"converged", "predictions", b"predictions", "prior_shift", b"prior_shift", "probe", b"probe", "rows", b"rows", "scores", b"scores", "setting", b"setting", "validation_score", b"validation_score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SplitFit: _TypeAlias = SplitFit  # noqa: Y015
+
+@_typing.final
+class LinearProbe(_message.Message):
+    """A fitted probe, with its scaling, components and prior shift folded in. For a row of raw features,
+    the prediction is the class with the highest `weights @ row + biases`.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLASSES_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    BIASES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The classes that it was trained on."""
+
+    @_builtins.property
+    def weights(self) -> _tensor_pb2.Tensor:
+        """[classes, features]. Each column sums to zero."""
+
+    @_builtins.property
+    def biases(self) -> _tensor_pb2.Tensor:
+        """[classes]"""
+
+    def __init__(
+        self,
+        *,
+        classes: _abc.Iterable[_builtins.int] | None = ...,
+        weights: _tensor_pb2.Tensor | None = ...,
+        biases: _tensor_pb2.Tensor | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["biases", b"biases", "weights", b"weights"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["biases", b"biases", "classes", b"classes", "weights", b"weights"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LinearProbe: _TypeAlias = LinearProbe  # noqa: Y015
 
 @_typing.final
 class TaskFit(_message.Message):

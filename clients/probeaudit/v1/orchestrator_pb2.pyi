@@ -11,6 +11,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from probeaudit.v1 import dataset_pb2 as _dataset_pb2
 from probeaudit.v1 import failure_pb2 as _failure_pb2
+from probeaudit.v1 import patch_study_pb2 as _patch_study_pb2
 from probeaudit.v1 import result_pb2 as _result_pb2
 from probeaudit.v1 import study_pb2 as _study_pb2
 import builtins as _builtins
@@ -131,18 +132,22 @@ class UploadDatasetRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PROBE_ROWS_FIELD_NUMBER: _builtins.int
+    PATCH_ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def probe_rows(self) -> _containers.RepeatedCompositeFieldContainer[_dataset_pb2.ProbeRow]:
-        """The next rows."""
+        """The next rows. A dataset holds one kind."""
 
+    @_builtins.property
+    def patch_rows(self) -> _containers.RepeatedCompositeFieldContainer[_patch_study_pb2.PatchRow]: ...
     def __init__(
         self,
         *,
         probe_rows: _abc.Iterable[_dataset_pb2.ProbeRow] | None = ...,
+        patch_rows: _abc.Iterable[_patch_study_pb2.PatchRow] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["probe_rows", b"probe_rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["patch_rows", b"patch_rows", "probe_rows", b"probe_rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

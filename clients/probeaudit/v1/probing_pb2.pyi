@@ -29,10 +29,13 @@ class ProbePlan(_message.Message):
     TASKS_FIELD_NUMBER: _builtins.int
     C_FIELD_NUMBER: _builtins.int
     PCA_FIELD_NUMBER: _builtins.int
+    KEEP_PROBES_FIELD_NUMBER: _builtins.int
     c: _builtins.float
     """A fixed inverse penalty. Unset: chosen on validation."""
     pca: _builtins.int
     """Keep this many principal components, found on the training rows."""
+    keep_probes: _builtins.bool
+    """Return each split's final classifier. A split may then have no test part."""
     @_builtins.property
     def tasks(self) -> _containers.RepeatedCompositeFieldContainer[_fitting_pb2.Task]: ...
     def __init__(
@@ -41,10 +44,11 @@ class ProbePlan(_message.Message):
         tasks: _abc.Iterable[_fitting_pb2.Task] | None = ...,
         c: _builtins.float | None = ...,
         pca: _builtins.int | None = ...,
+        keep_probes: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_c", b"_c", "_pca", b"_pca", "c", b"c", "pca", b"pca"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_c", b"_c", "_pca", b"_pca", "c", b"c", "pca", b"pca", "tasks", b"tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_c", b"_c", "_pca", b"_pca", "c", b"c", "keep_probes", b"keep_probes", "pca", b"pca", "tasks", b"tasks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__c: _TypeAlias = _typing.Literal["c"]  # noqa: Y015
     _WhichOneofArgType__c: _TypeAlias = _typing.Literal["_c", b"_c"]  # noqa: Y015

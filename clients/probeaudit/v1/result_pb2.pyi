@@ -8,7 +8,9 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from probeaudit.v1 import claim_pb2 as _claim_pb2
+from probeaudit.v1 import hint_result_pb2 as _hint_result_pb2
 from probeaudit.v1 import model_pb2 as _model_pb2
+from probeaudit.v1 import patch_result_pb2 as _patch_result_pb2
 from probeaudit.v1 import study_pb2 as _study_pb2
 import builtins as _builtins
 import sys
@@ -32,6 +34,8 @@ class Findings(_message.Message):
     STUDY_FIELD_NUMBER: _builtins.int
     PROBE_RUNS_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    PATCH_RUNS_FIELD_NUMBER: _builtins.int
+    HINT_RUNS_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     @_builtins.property
     def claims(self) -> _containers.RepeatedCompositeFieldContainer[_claim_pb2.Claim]: ...
@@ -43,6 +47,10 @@ class Findings(_message.Message):
 
     @_builtins.property
     def usage(self) -> Global___Usage: ...
+    @_builtins.property
+    def patch_runs(self) -> _containers.RepeatedCompositeFieldContainer[_patch_result_pb2.PatchRun]: ...
+    @_builtins.property
+    def hint_runs(self) -> _containers.RepeatedCompositeFieldContainer[_hint_result_pb2.HintRun]: ...
     def __init__(
         self,
         *,
@@ -51,10 +59,12 @@ class Findings(_message.Message):
         study: _study_pb2.Study | None = ...,
         probe_runs: _abc.Iterable[Global___ProbeRun] | None = ...,
         usage: Global___Usage | None = ...,
+        patch_runs: _abc.Iterable[_patch_result_pb2.PatchRun] | None = ...,
+        hint_runs: _abc.Iterable[_hint_result_pb2.HintRun] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["study", b"study", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["claims", b"claims", "format_version", b"format_version", "probe_runs", b"probe_runs", "study", b"study", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["claims", b"claims", "format_version", b"format_version", "hint_runs", b"hint_runs", "patch_runs", b"patch_runs", "probe_runs", b"probe_runs", "study", b"study", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -9,7 +9,9 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from probeaudit.v1 import fitting_pb2 as _fitting_pb2
+from probeaudit.v1 import hint_study_pb2 as _hint_study_pb2
 from probeaudit.v1 import model_pb2 as _model_pb2
+from probeaudit.v1 import patch_study_pb2 as _patch_study_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -62,6 +64,9 @@ class Study(_message.Message):
     INTERVAL_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     PROBE_FIELD_NUMBER: _builtins.int
+    PATCH_FIELD_NUMBER: _builtins.int
+    HINTS_FIELD_NUMBER: _builtins.int
+    MODELS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """A Hugging Face hub id, or a folder."""
     revision: _builtins.str
@@ -81,6 +86,16 @@ class Study(_message.Message):
     def interval(self) -> Global___Interval: ...
     @_builtins.property
     def probe(self) -> Global___ProbePart: ...
+    @_builtins.property
+    def patch(self) -> _patch_study_pb2.PatchPart: ...
+    @_builtins.property
+    def hints(self) -> _hint_study_pb2.HintPart:
+        """Needs `probe`, whose held-out predictions become the hints."""
+
+    @_builtins.property
+    def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In place of `model`: the whole study runs on each."""
+
     def __init__(
         self,
         *,
@@ -95,10 +110,13 @@ class Study(_message.Message):
         interval: Global___Interval | None = ...,
         title: _builtins.str = ...,
         probe: Global___ProbePart | None = ...,
+        patch: _patch_study_pb2.PatchPart | None = ...,
+        hints: _hint_study_pb2.HintPart | None = ...,
+        models: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_bos", b"_bos", "_margin", b"_margin", "bos", b"bos", "interval", b"interval", "margin", b"margin", "probe", b"probe"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_bos", b"_bos", "_margin", b"_margin", "bos", b"bos", "hints", b"hints", "interval", b"interval", "margin", b"margin", "patch", b"patch", "probe", b"probe"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bos", b"_bos", "_margin", b"_margin", "bos", b"bos", "chat", b"chat", "dtype", b"dtype", "interval", b"interval", "margin", b"margin", "model", b"model", "probe", b"probe", "revision", b"revision", "seed", b"seed", "system", b"system", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bos", b"_bos", "_margin", b"_margin", "bos", b"bos", "chat", b"chat", "dtype", b"dtype", "hints", b"hints", "interval", b"interval", "margin", b"margin", "model", b"model", "models", b"models", "patch", b"patch", "probe", b"probe", "revision", b"revision", "seed", b"seed", "system", b"system", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__bos: _TypeAlias = _typing.Literal["bos"]  # noqa: Y015
     _WhichOneofArgType__bos: _TypeAlias = _typing.Literal["_bos", b"_bos"]  # noqa: Y015
@@ -120,21 +138,25 @@ class Interval(_message.Message):
     METHOD_FIELD_NUMBER: _builtins.int
     LEVEL_FIELD_NUMBER: _builtins.int
     RESAMPLES_FIELD_NUMBER: _builtins.int
+    FAMILY_WISE_FIELD_NUMBER: _builtins.int
     method: Global___IntervalMethod.ValueType
     level: _builtins.float
     """Default 0.95."""
     resamples: _builtins.int
     """Default 2,000."""
+    family_wise: _builtins.bool
+    """Widen every interval so that `level` holds for all the study's records at once (Bonferroni)."""
     def __init__(
         self,
         *,
         method: Global___IntervalMethod.ValueType = ...,
         level: _builtins.float | None = ...,
         resamples: _builtins.int | None = ...,
+        family_wise: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "_resamples", b"_resamples", "level", b"level", "resamples", b"resamples"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "_resamples", b"_resamples", "level", b"level", "method", b"method", "resamples", b"resamples"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "_resamples", b"_resamples", "family_wise", b"family_wise", "level", b"level", "method", b"method", "resamples", b"resamples"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__level: _TypeAlias = _typing.Literal["level"]  # noqa: Y015
     _WhichOneofArgType__level: _TypeAlias = _typing.Literal["_level", b"_level"]  # noqa: Y015
@@ -165,6 +187,11 @@ class ProbePart(_message.Message):
     BALANCED_FIELD_NUMBER: _builtins.int
     REPEATS_FIELD_NUMBER: _builtins.int
     PRIOR_SHIFT_FIELD_NUMBER: _builtins.int
+    TARGETS_FIELD_NUMBER: _builtins.int
+    EACH_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    TRANSFER_FROM_FIELD_NUMBER: _builtins.int
+    RENAMED_FIELD_NUMBER: _builtins.int
     data: _builtins.str
     """In a study file, a path. In a request, the hash of an uploaded dataset."""
     layer: _builtins.int
@@ -183,11 +210,29 @@ class ProbePart(_message.Message):
     """Fit the probe under this many seeds, and report the spread. Default 1."""
     prior_shift: _builtins.float
     """See Task.prior_shift. 0 always predicts the likeliest class."""
+    each: _builtins.str
+    """A column, such as the language. Each of its values gets probes and records of its own."""
     @_builtins.property
     def columns(self) -> Global___Columns: ...
     @_builtins.property
     def layers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The layers to choose from. With neither this nor `layer`: all of them."""
+
+    @_builtins.property
+    def targets(self) -> _containers.RepeatedCompositeFieldContainer[Global___Target]:
+        """The labels to probe for. Empty: the rows' own label."""
+
+    @_builtins.property
+    def by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Columns, such as the depth. The held-out predictions also get records for each of their values."""
+
+    @_builtins.property
+    def transfer_from(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The values of `each` whose probes are also tested on every other value."""
+
+    @_builtins.property
+    def renamed(self) -> _containers.RepeatedCompositeFieldContainer[Global___Copy]:
+        """Altered copies of `data`, matched to it by id."""
 
     def __init__(
         self,
@@ -204,10 +249,15 @@ class ProbePart(_message.Message):
         balanced: _builtins.bool = ...,
         repeats: _builtins.int | None = ...,
         prior_shift: _builtins.float | None = ...,
+        targets: _abc.Iterable[Global___Target] | None = ...,
+        each: _builtins.str = ...,
+        by: _abc.Iterable[_builtins.str] | None = ...,
+        transfer_from: _abc.Iterable[_builtins.str] | None = ...,
+        renamed: _abc.Iterable[Global___Copy] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_c", b"_c", "_folds", b"_folds", "_layer", b"_layer", "_pca", b"_pca", "_prior_shift", b"_prior_shift", "_repeats", b"_repeats", "c", b"c", "columns", b"columns", "folds", b"folds", "layer", b"layer", "pca", b"pca", "prior_shift", b"prior_shift", "repeats", b"repeats"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_c", b"_c", "_folds", b"_folds", "_layer", b"_layer", "_pca", b"_pca", "_prior_shift", b"_prior_shift", "_repeats", b"_repeats", "balanced", b"balanced", "c", b"c", "columns", b"columns", "data", b"data", "folds", b"folds", "layer", b"layer", "layers", b"layers", "metric", b"metric", "pca", b"pca", "pooling", b"pooling", "prior_shift", b"prior_shift", "repeats", b"repeats"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_c", b"_c", "_folds", b"_folds", "_layer", b"_layer", "_pca", b"_pca", "_prior_shift", b"_prior_shift", "_repeats", b"_repeats", "balanced", b"balanced", "by", b"by", "c", b"c", "columns", b"columns", "data", b"data", "each", b"each", "folds", b"folds", "layer", b"layer", "layers", b"layers", "metric", b"metric", "pca", b"pca", "pooling", b"pooling", "prior_shift", b"prior_shift", "renamed", b"renamed", "repeats", b"repeats", "targets", b"targets", "transfer_from", b"transfer_from"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__c: _TypeAlias = _typing.Literal["c"]  # noqa: Y015
     _WhichOneofArgType__c: _TypeAlias = _typing.Literal["_c", b"_c"]  # noqa: Y015
@@ -237,6 +287,74 @@ class ProbePart(_message.Message):
 Global___ProbePart: _TypeAlias = ProbePart  # noqa: Y015
 
 @_typing.final
+class Target(_message.Message):
+    """One label to probe for."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    GIVEN_FIELD_NUMBER: _builtins.int
+    ACCEPT_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    RENAMED_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    label: _builtins.str
+    """Its column. Default: the rows' label. Rows where another column is empty are left out."""
+    given: _builtins.str
+    """A column that the probe and its comparators are all told, such as the type of a parameter."""
+    accept: _builtins.str
+    """A column of further labels that count as right, separated by "|"."""
+    data: _builtins.str
+    """Rows of its own, in place of the probe's `data`."""
+    @_builtins.property
+    def renamed(self) -> _containers.RepeatedCompositeFieldContainer[Global___Copy]:
+        """Altered copies of those rows."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        label: _builtins.str = ...,
+        given: _builtins.str = ...,
+        accept: _builtins.str = ...,
+        data: _builtins.str = ...,
+        renamed: _abc.Iterable[Global___Copy] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "data", b"data", "given", b"given", "label", b"label", "name", b"name", "renamed", b"renamed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Target: _TypeAlias = Target  # noqa: Y015
+
+@_typing.final
+class Copy(_message.Message):
+    """The same rows with other text, such as programs whose variables were renamed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    data: _builtins.str
+    """See ProbePart.data."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        data: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Copy: _TypeAlias = Copy  # noqa: Y015
+
+@_typing.final
 class Columns(_message.Message):
     """The data file's names for a row's fields, where they differ. The client applies them."""
 
@@ -251,6 +369,7 @@ class Columns(_message.Message):
     SPLIT_FIELD_NUMBER: _builtins.int
     VIEWS_FIELD_NUMBER: _builtins.int
     FEATURES_FIELD_NUMBER: _builtins.int
+    ATTRIBUTES_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     label: _builtins.str
     id: _builtins.str
@@ -266,6 +385,10 @@ class Columns(_message.Message):
     def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Columns of numbers, which two surface classifiers read together."""
 
+    @_builtins.property
+    def attributes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Further columns to keep with the rows. Those that the study names are kept anyway."""
+
     def __init__(
         self,
         *,
@@ -278,10 +401,11 @@ class Columns(_message.Message):
         split: _builtins.str = ...,
         views: _abc.Iterable[_builtins.str] | None = ...,
         features: _abc.Iterable[_builtins.str] | None = ...,
+        attributes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "features", b"features", "group", b"group", "id", b"id", "label", b"label", "split", b"split", "start", b"start", "text", b"text", "views", b"views"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "end", b"end", "features", b"features", "group", b"group", "id", b"id", "label", b"label", "split", b"split", "start", b"start", "text", b"text", "views", b"views"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,4 +1,4 @@
-"""`probeaudit data`: commands that build rows."""
+"""`probeaudit data code`."""
 
 from collections import Counter
 from pathlib import Path
@@ -8,12 +8,7 @@ import click
 _COUNT = click.IntRange(min=1)
 
 
-@click.group()
-def data() -> None:
-    """Build rows for a study."""
-
-
-@data.command()
+@click.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--target", required=True, type=click.Choice(["boolean"]), help="What to label.")
 @click.option(
@@ -67,3 +62,6 @@ def code(
         click.echo(f"  {label:<12} {written[label]:>7,} of {found:,}")
     for reason, count in sorted(labelled.skipped.items()):
         click.echo(f"Skipped {reason}: {count:,}")
+
+
+COMMANDS = [code]

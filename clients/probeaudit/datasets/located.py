@@ -1,0 +1,29 @@
+"""Checked rows that remember where the user finds them."""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from probeaudit.datasets.tables import Table
+from probeaudit.errors import InputError, ProbeAuditError
+from probeaudit.v1.dataset_pb2 import ProbeRow
+from probeaudit.v1.patch_study_pb2 import PatchRow
+
+Row = TypeVar("Row", ProbeRow, PatchRow)
+
+
+class Located(Generic[Row]):
+    def __init__(self, rows: list[Row], table: Table, check: Callable[[Sequence[Row]], None]) -> None:
+        self.rows: list[Row] = rows
+        self._table = table
+        try:
+            check(rows)
+        except InputError as error:
+            if error.row is None:
+                raise InputError(f"{table.name}: {error.message}") from None
+            raise self.locate(error) from None
+
+    def locate(self, error: ProbeAuditError) -> ProbeAuditError:
+        """The same error with the file, line and id in place of its `row`. Others come back as they are."""
+        if error.row is None or not 0 <= error.row < len(self.rows):
+            return error
+        return type(error)(f"{self._table.where(error.row)} (id {self.rows[error.row].id}): {error.message}")
