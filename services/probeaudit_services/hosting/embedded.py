@@ -1,4 +1,4 @@
-"""All four services in one process. They still talk over gRPC, as they do in the pool."""
+"""Every compute service in one process, with one copy of the model. They still talk over gRPC."""
 
 import secrets
 from pathlib import Path

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from google.protobuf.descriptor import ServiceDescriptor
 
-from probeaudit.v1 import extraction_pb2, probing_pb2, surface_pb2
+from probeaudit.v1 import extraction_pb2, patching_pb2, probing_pb2, surface_pb2
 from probeaudit_services.settings import Settings
 
 if TYPE_CHECKING:
@@ -57,6 +57,12 @@ def _extraction(resources: Resources) -> Servicer:
     return ExtractionServicer(resources.shelf)
 
 
+def _patching(resources: Resources) -> Servicer:
+    from probeaudit_services.patching.servicer import PatchingServicer
+
+    return PatchingServicer(resources.shelf)
+
+
 def _probing(resources: Resources) -> Servicer:
     from probeaudit_services.probing.servicer import ProbingServicer
 
@@ -80,5 +86,11 @@ SERVICES = {
         ),
         ComputeService("probing", probing_pb2.DESCRIPTOR.services_by_name["ProbingService"], _probing),
         ComputeService("surface", surface_pb2.DESCRIPTOR.services_by_name["SurfaceService"], _surface),
+        ComputeService(
+            "patching",
+            patching_pb2.DESCRIPTOR.services_by_name["PatchingService"],
+            _patching,
+            runs_model=True,
+        ),
     )
 }

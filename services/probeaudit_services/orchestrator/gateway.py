@@ -7,6 +7,7 @@ import numpy as np
 from probeaudit import tensors
 from probeaudit.errors import InputError
 from probeaudit.v1 import extraction_pb2 as extraction
+from probeaudit.v1.generation_pb2 import GenerateRequest, GenerateResponse
 from probeaudit.v1.probing_pb2 import FitProbesRequest, FitProbesResponse
 from probeaudit.v1.surface_pb2 import FitSurfaceRequest, FitSurfaceResponse
 from probeaudit_services.orchestrator.admission import check_texts, understood, within_size
@@ -73,3 +74,7 @@ class Gateway:
             received.append(request)
             rows += len(request.rows)
         return self._workers.fit_surface(self._job, lambda: received)
+
+    def Generate(self, request: GenerateRequest) -> GenerateResponse:
+        request.model.CopyFrom(allowed_model(self._settings, understood(request).model))
+        return self._workers.generate(self._job, request)

@@ -20,7 +20,9 @@ from probeaudit.errors import (
 )
 from probeaudit.v1 import extraction_pb2 as extraction
 from probeaudit.v1.extraction_pb2_grpc import ExtractionServiceStub
+from probeaudit.v1.generation_pb2 import GenerateRequest, GenerateResponse
 from probeaudit.v1.model_pb2 import ModelInfo, ModelRef
+from probeaudit.v1.patching_pb2_grpc import PatchingServiceStub
 from probeaudit.v1.probing_pb2 import FitProbesRequest, FitProbesResponse
 from probeaudit.v1.probing_pb2_grpc import ProbingServiceStub
 from probeaudit.v1.surface_pb2 import FitSurfaceRequest, FitSurfaceResponse
@@ -61,6 +63,7 @@ class Workers:
         self._extraction = ExtractionServiceStub(channels["extraction"])
         self._probing = ProbingServiceStub(channels["probing"])
         self._surface = SurfaceServiceStub(channels["surface"])
+        self._patching = PatchingServiceStub(channels["patching"])
 
     def lane(self, service: str, model: ModelRef | None = None) -> Lane:
         # Without an allow-list, every model takes its turn in one process.
@@ -94,6 +97,12 @@ class Workers:
         self, job: Job, requests: Callable[[], Iterable[FitSurfaceRequest]]
     ) -> FitSurfaceResponse:
         return self._ask(job, self.lane("surface"), self._surface.FitSurface, lambda: iter(requests()))
+
+    def generate(self, job: Job, request: GenerateRequest) -> GenerateResponse:
+        lane = self.lane("patching", request.model)
+        response = self._ask(job, lane, self._patching.Generate, lambda: request)
+        self._meter.forwarded(job.caller.team, response.forward_tokens)
+        return response
 
     def _ask(
         self,
