@@ -11,6 +11,7 @@ from probeaudit.claims.metrics import numbered
 from probeaudit.connection import Connection
 from probeaudit.errors import InputError, rows_from
 from probeaudit.folds import nested_folds
+from probeaudit.probes import FittedProbe
 from probeaudit.requests import probe_requests
 from probeaudit.studies import model_of, prompting_of
 from probeaudit.tensors import Floats
@@ -30,6 +31,39 @@ def extract(
     spans: Sequence[tuple[int, int] | None] | None,
     layers: Sequence[int],
 ) -> Floats:
+    request = ExtractRequest(
+        model=model_of(study), prompting=prompting_of(study), pooling=study.probe.pooling
+    )
+    return _extract(connection, request, texts, spans, layers)
+
+
+def probe_activations(
+    connection: Connection,
+    probe: FittedProbe,
+    texts: Sequence[str],
+    spans: Sequence[tuple[int, int] | None] | None,
+) -> Floats:
+    """What the probe reads, [texts, width], from exactly the model and settings that it was fitted on."""
+    request = ExtractRequest(model=probe.model, prompting=probe.prompting, pooling=probe.pooling)
+    return _extract(connection, request, texts, spans, [probe.layer])[:, 0]
+
+
+def apply_probe(
+    connection: Connection,
+    probe: FittedProbe,
+    texts: Sequence[str],
+    spans: Sequence[tuple[int, int] | None] | None,
+) -> list[str]:
+    return probe.predict(probe_activations(connection, probe, texts, spans))
+
+
+def _extract(
+    connection: Connection,
+    settings: ExtractRequest,
+    texts: Sequence[str],
+    spans: Sequence[tuple[int, int] | None] | None,
+    layers: Sequence[int],
+) -> Floats:
     if isinstance(texts, str) or not len(texts) or (spans is not None and len(spans) != len(texts)):
         raise InputError("give a list of texts and, if any, a list of as many spans")
     if any(number < 0 for numbers in (layers, *(span for span in spans or () if span)) for number in numbers):
@@ -41,13 +75,8 @@ def extract(
     stub = ExtractionServiceStub(connection.channel)
 
     def ask(batch: list[Site]) -> Floats:
-        request = ExtractRequest(
-            model=model_of(study),
-            prompting=prompting_of(study),
-            sites=batch,
-            layers=layers,
-            pooling=study.probe.pooling,
-        )
+        request = ExtractRequest(sites=batch, layers=layers)
+        request.MergeFrom(settings)
         pieces = connection.call(lambda: list(stub.Extract(request, metadata=connection.metadata)))
         order = np.argsort([site for piece in pieces for site in piece.sites])
         return np.concatenate([tensors.decode(piece.activations) for piece in pieces])[order]

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
@@ -10,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from probeaudit.errors import InputError
 from probeaudit.folds import grouped_folds
 from probeaudit.requests import probe_requests
+from probeaudit.tensors import decode
 from probeaudit.v1.fitting_pb2 import METRIC_ACCURACY, Split, Task
 from probeaudit.v1.probing_pb2 import ProbePlan
 from probeaudit_services.probing.servicer import ProbingServicer
@@ -123,3 +125,57 @@ def test_a_rare_class_that_is_never_the_likeliest_is_still_found():
         )
 
     assert score(prior_shift=0) < 0.5 < 0.65 < score()
+
+
+def only_fit(features, task, **options):
+    return SERVICER.FitProbes(probe_requests(ProbePlan(tasks=[task], **options), features)).fits[0].splits
+
+
+@pytest.mark.parametrize("pca", [None, 5])
+def test_a_kept_probe_gives_the_kept_scores_from_raw_rows(pca):
+    features, labels = problem()
+    splits = [Split(train=[0, 1, 2], validation=[0, 1], test=[3]), Split(train=range(5))]
+    task = Task(labels=labels + 1, classes=4, parts=PARTS, splits=splits, prior_shift=0.5, keep_scores=True)
+    tested, final = only_fit(features, task, pca=pca, keep_probes=True)
+    scores, weights = decode(tested.scores), decode(tested.probe.weights).astype(float)
+    assert list(tested.probe.classes) == [1, 2, 3]
+    assert (scores[:, 0] == np.finfo(np.float32).min).all()
+    assert scores.argmax(axis=1).tolist() == list(tested.predictions)
+    assert features[PARTS == 3] @ weights.T + decode(tested.probe.biases) == pytest.approx(
+        scores[:, 1:], abs=1e-3
+    )
+    assert weights.sum(axis=0) == pytest.approx(0, abs=1e-5)
+    assert not final.rows
+    assert final.probe.weights.shape == [3, 20]
+    with pytest.raises(InputError, match="needs training and test parts"):
+        only_fit(features, task)
+
+
+def test_with_nothing_to_read_each_condition_gets_its_own_commonest_class():
+    # Class 1 is the commonest overall, but not under condition 7. Condition 9 is only in the test rows.
+    labels = [0] * 6 + [1] * 4 + [1] * 20 + [2] * 5 + [0, 1, 2]
+    conditions = [7] * 10 + [8] * 25 + [7, 8, 9]
+    task = Task(
+        labels=labels,
+        classes=3,
+        parts=[0] * 35 + [1] * 3,
+        splits=[Split(train=[0], test=[1])],
+        conditions=conditions,
+        keep_scores=True,
+    )
+    (found,) = only_fit(np.ones((38, 2), np.float32), task)
+    assert list(found.predictions) == [0, 1, 1]
+    expected = [[0.6, 0.4, 0], [0, 0.8, 0.2], [6 / 35, 24 / 35, 5 / 35]]
+    assert softmax(decode(found.scores).astype(float), axis=1) == pytest.approx(np.array(expected), abs=1e-5)
+
+
+def test_validation_and_the_prior_shift_work_within_a_condition():
+    conditions = (np.arange(ROWS) >= 160).astype(int)
+    within = np.arange(ROWS) // 5 % 2
+    task = Task(labels=2 * conditions + within, classes=4, parts=PARTS, conditions=conditions)
+    for split in only_fit(within[:, None].astype(np.float32), task):
+        assert (split.validation_score, split.prior_shift) == (1, 0)
+        assert list(split.predictions) == [task.labels[row] for row in split.rows]
+    task.conditions.pop()
+    with pytest.raises(InputError, match="conditions are one for each row"):
+        only_fit(within[:, None].astype(np.float32), task)

@@ -9,6 +9,7 @@ from probeaudit.requests import surface_requests
 from probeaudit.v1 import surface_pb2 as pb
 from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.fitting_pb2 import Task
+from probeaudit_services.fitting.problems import Problem
 from probeaudit_services.surface.learners import Ngrams
 from probeaudit_services.surface.servicer import SurfaceServicer
 from probeaudit_services.surface.views import CLOSE, OPEN, REPEAT, SITE, VIEWS, Cut
@@ -53,7 +54,9 @@ def test_counting_once_equals_a_vocabulary_from_the_training_rows():
     )
     framed = [f"\x02{text}\x03" for text in texts]
     expected = plain.fit(framed[:80], labels[:80]).predict(framed)
-    (found,) = Ngrams(texts, words=False).fit(np.arange(80), labels[:80], [10], balanced=False)
+    (found,) = Ngrams(texts, words=False).path(
+        Problem(np.arange(80), labels[:80], np.arange(160), [10], False)
+    )
     assert found.values.argmax(axis=1).tolist() == expected.tolist()
 
 

@@ -124,7 +124,8 @@ class Task(_message.Message):
     @_builtins.property
     def conditions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Empty, or one for each row: something that the classifier is told. A row is predicted among the
-        classes that training rows of its condition have, or among all where there are none.
+        classes that training rows of its condition have, or among all where there are none. Their
+        frequencies under the condition replace the overall ones, for the prior shift too.
         """
 
     def __init__(
@@ -210,7 +211,7 @@ Global___SplitFit: _TypeAlias = SplitFit  # noqa: Y015
 @_typing.final
 class LinearProbe(_message.Message):
     """A fitted probe, with its scaling, components and prior shift folded in. For a row of raw features,
-    the prediction is the class with the highest `weights @ row + biases`.
+    the prediction is the class with the highest `weights @ row + biases`. It knows no conditions.
     """
 
     DESCRIPTOR: _descriptor.Descriptor

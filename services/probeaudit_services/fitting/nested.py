@@ -1,123 +1,136 @@
-"""Chooses a setting on validation parts, then predicts the test parts."""
+"""Chooses a setting on validation parts, then predicts the test parts.
 
-from collections.abc import Sequence
+The learner gets all the tasks' validation fits at once, and then all their final fits.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from itertools import product
-from typing import Protocol
 
 import numpy as np
 
-from probeaudit.claims.metrics import Answers, Ints, Reals
-from probeaudit.v1.fitting_pb2 import METRIC_ACCURACY, Split, SplitFit, TaskFit
+from probeaudit import tensors
+from probeaudit.claims.metrics import Answers, Reals, score_counts
+from probeaudit.v1.fitting_pb2 import LinearProbe, Split, SplitFit, TaskFit
+from probeaudit_services.fitting.priors import Priors
+from probeaudit_services.fitting.problems import Learner, Linear, Problem, Scores
 from probeaudit_services.fitting.tasks import Task
 
-_PRIOR_SHIFTS = (0.0, 0.5, 1.0)
-_UNEVEN = 1.5
-"""The ratio of the commonest class to the rarest from which a prior shift is worth trying."""
+Parts = frozenset[int]
+_Tallies = dict[tuple[int, Parts, float], Reals]
+"""By validation part, training parts and prior shift: the metric's counts, [settings, 3, classes]."""
 
 
 @dataclass(frozen=True)
-class Scores:
-    """One fitted classifier's log-odds, [rows, classes that it was trained on]."""
+class _Outer:
+    """A split, before its setting is chosen."""
 
-    values: Reals
-    converged: bool = True
-
-
-class Learner(Protocol):
-    """A classifier and the rows' features."""
-
-    @property
-    def settings(self) -> Sequence[float]:
-        """The candidates, simplest first. The simplest wins a tie."""
-
-    def fit(self, train: Ints, labels: Ints, settings: Sequence[float], *, balanced: bool) -> list[Scores]:
-        """Fits once for each setting. Scaling and vocabulary too come from the rows `train` alone."""
+    task: Task
+    split: Split
+    priors: Priors
 
 
-@dataclass(frozen=True)
-class _Fitted:
-    classes: dict[tuple[float, float], Ints]
-    """Every row's predicted class, by setting and prior shift."""
-    converged: bool
-
-
-def fit_task(learner: Learner, task: Task, threads: Executor) -> TaskFit:
-    def fit(parts: frozenset[int], settings: Sequence[float] = learner.settings) -> _Fitted:
-        train = task.rows_in(parts)
-        labels = task.labels[train]
-        known, counts = np.unique(labels, return_counts=True)
-        if len(known) == 1:
-            path = [frequencies(labels, len(task.labels))] * len(settings)
-        else:
-            path = learner.fit(train, labels, settings, balanced=task.balanced)
-        prior = np.log(counts) * (not task.balanced)
-        classes = {
-            (setting, shift): known[(scores.values - shift * prior).argmax(axis=1)]
-            for setting, scores in zip(settings, path, strict=True)
-            for shift in (_PRIOR_SHIFTS if task.prior_shift is None else [task.prior_shift])
-        }
-        return _Fitted(classes, all(scores.converged for scores in path))
-
-    # Holding out folds i and j serves both outer fold i and outer fold j, so five-by-four nested
-    # validation takes ten fits a setting, not twenty.
-    inner_parts = list({rest for split in task.splits for _, rest in _holdouts(split)})
-    inner = dict(zip(inner_parts, threads.map(fit, inner_parts), strict=True))
-
-    def fit_split(split: Split) -> SplitFit:
-        shifts = _prior_shifts(task, split)
-        holdouts = [(task.rows_in(part), inner[rest]) for part, rest in _holdouts(split)]
-        scores = {
-            (setting, shift): _pooled_score(
-                task, [(rows, each.classes[setting, shift]) for rows, each in holdouts]
-            )
-            for shift, setting in product(shifts, learner.settings)
-            if holdouts
-        }
-        # With nothing to validate on, the middle setting is the safest.
-        fallback = (learner.settings[len(learner.settings) // 2], shifts[0])
-        setting, shift = best = max(scores, key=scores.__getitem__, default=fallback)
-        final, test = fit(frozenset(split.train), [setting]), task.rows_in(frozenset(split.test))
-        return SplitFit(
-            setting=setting,
-            prior_shift=shift,
-            validation_score=scores.get(best, 0),
-            rows=test.tolist(),
-            predictions=final.classes[best][test].tolist(),
-            converged=final.converged,
+def fit_tasks(
+    learner: Learner, tasks: Sequence[Task], threads: Executor, *, keep_probes: bool = False
+) -> list[TaskFit]:
+    outers = [
+        [_Outer(task, split, Priors(task, task.rows_in(split.train))) for split in task.splits]
+        for task in tasks
+    ]
+    tallies = _validate(learner, outers, threads)
+    chosen = [
+        (outer, _choose(outer, learner.settings, tallied))
+        for splits, tallied in zip(outers, tallies, strict=True)
+        for outer in splits
+    ]
+    problems = [
+        Problem(
+            outer.task.rows_in(outer.split.train),
+            outer.priors.labels,
+            np.array(fit.rows, dtype=np.intp),
+            [fit.setting],
+            outer.task.balanced,
         )
-
-    return TaskFit(splits=threads.map(fit_split, task.splits))
-
-
-def frequencies(labels: Ints, rows: int) -> Scores:
-    """What a classifier says when it has nothing to read."""
-    return Scores(np.tile(np.log(np.unique(labels, return_counts=True)[1]), (rows, 1)))
-
-
-def log_odds(decisions: Reals) -> Reals:
-    """scikit-learn gives one column for two classes."""
-    return decisions if decisions.ndim == 2 else np.stack([np.zeros_like(decisions), decisions], axis=1)
+        for outer, fit in chosen
+    ]
+    for (outer, fit), problem, (final,) in zip(chosen, problems, learner.fit(problems, threads), strict=True):
+        _predict(fit, outer, problem, final)
+        if keep_probes and final.linear:
+            fit.probe.CopyFrom(_for_raw_rows(final.linear, outer.priors, fit.prior_shift))
+    fits = (fit for _, fit in chosen)
+    return [TaskFit(splits=[next(fits) for _ in task.splits]) for task in tasks]
 
 
-def _prior_shifts(task: Task, split: Split) -> Sequence[float]:
-    """A classifier that knows much about a rare class may still never find it the likeliest. Under a metric
-    that weighs classes equally it would score below chance, so validation may lower the bar for it."""
-    if task.prior_shift is not None:
-        return [task.prior_shift]
-    counts = np.unique(task.labels[task.rows_in(frozenset(split.train))], return_counts=True)[1]
-    uneven = counts.max() >= _UNEVEN * counts.min()
-    return _PRIOR_SHIFTS if uneven and task.metric != METRIC_ACCURACY and not task.balanced else [0.0]
+def _validate(learner: Learner, outers: Sequence[Sequence[_Outer]], threads: Executor) -> list[_Tallies]:
+    """Holding out folds i and j serves both outer fold i and outer fold j, so five-by-four nested
+    validation takes ten fits a setting, not twenty."""
+    tallies: list[_Tallies] = [{} for _ in outers]
+    inners, problems = [], []
+    for splits, tallied in zip(outers, tallies, strict=True):
+        task = splits[0].task
+        asked: defaultdict[Parts, set[int]] = defaultdict(set)
+        for outer in splits:
+            for part, rest in _holdouts(outer.split):
+                asked[rest].add(part)
+        shifts = {shift for outer in splits for shift in outer.priors.shifts()}
+        for rest, parts in asked.items():
+            train = task.rows_in(rest)
+            priors = Priors(task, train)
+            inners.append((task, rest, priors, shifts, tallied))
+            problems.append(
+                Problem(train, priors.labels, task.rows_in(parts), learner.settings, task.balanced)
+            )
+
+    paths = learner.fit(problems, threads)
+    for (task, rest, priors, shifts, tallied), problem, path in zip(inners, problems, paths, strict=True):
+        rows, odds = problem.asked, np.stack([scores.values for scores in path])
+        parts, places = np.unique(task.parts[rows], return_inverse=True)
+        # One count for all: each part and setting is a group.
+        groups = np.add.outer(np.arange(len(path)), places * len(path)).ravel()
+        truth = np.tile(task.labels[rows], len(path))
+        for shift in shifts:
+            predicted = priors.known[(odds + priors.offsets(rows, shift)).argmax(axis=2)]
+            counts = Answers(truth, predicted.ravel(), task.classes).counts(groups)
+            for part, each in zip(parts, counts.reshape(len(parts), len(path), 3, -1), strict=True):
+                tallied[int(part), rest, shift] = each
+    return tallies
 
 
-def _holdouts(split: Split) -> list[tuple[frozenset[int], frozenset[int]]]:
+def _holdouts(split: Split) -> Iterator[tuple[int, Parts]]:
     """Each validation part, with the parts that predict it."""
     train = frozenset(split.train)
-    return [(frozenset([part]), train - {part}) for part in sorted(set(split.validation)) if train - {part}]
+    return ((part, train - {part}) for part in sorted(set(split.validation)) if train - {part})
 
 
-def _pooled_score(task: Task, holdouts: list[tuple[Ints, Ints]]) -> float:
-    truth = np.concatenate([task.labels[rows] for rows, _ in holdouts])
-    predicted = np.concatenate([classes[rows] for rows, classes in holdouts])
-    return Answers(truth, predicted, task.classes).score(task.metric)
+def _choose(outer: _Outer, settings: Sequence[float], tallies: _Tallies) -> SplitFit:
+    shifts, holdouts = outer.priors.shifts(), list(_holdouts(outer.split))
+    rows = outer.task.rows_in(outer.split.test).tolist()
+    if not holdouts:
+        # With nothing to validate on, the middle setting is the safest.
+        return SplitFit(setting=settings[len(settings) // 2], prior_shift=shifts[0], rows=rows)
+    pooled = [np.sum([tallies[part, rest, shift] for part, rest in holdouts], axis=0) for shift in shifts]
+    scores = score_counts(np.concatenate(pooled), outer.task.metric)
+    shift, setting = divmod(int(scores.argmax()), len(settings))
+    return SplitFit(
+        setting=settings[setting], prior_shift=shifts[shift], validation_score=scores.max(), rows=rows
+    )
+
+
+def _predict(fit: SplitFit, outer: _Outer, problem: Problem, final: Scores) -> None:
+    lowest = np.finfo(np.float32).min
+    scores = np.full((len(problem.asked), outer.task.classes), lowest)
+    odds = final.values + outer.priors.offsets(problem.asked, fit.prior_shift)
+    scores[:, outer.priors.known] = np.maximum(odds, lowest)
+    fit.predictions.extend(scores.argmax(axis=1).tolist())
+    fit.converged = final.converged
+    if outer.task.keep_scores:
+        fit.scores.CopyFrom(tensors.encode(scores))
+
+
+def _for_raw_rows(linear: Linear, priors: Priors, shift: float) -> LinearProbe:
+    return LinearProbe(
+        classes=priors.known.tolist(),
+        weights=tensors.encode(linear.weights.astype(np.float32)),
+        biases=tensors.encode((linear.biases + priors.overall(shift)).astype(np.float32)),
+    )

@@ -1,11 +1,12 @@
 """Standardising dense features."""
 
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from probeaudit.claims.metrics import Ints
+from probeaudit.claims.metrics import Reals, ratio
 
 Real = TypeVar("Real", np.float32, np.float64)
 
@@ -23,12 +24,21 @@ def varying(features: NDArray[Real]) -> NDArray[np.bool_]:
     return np.asarray(high - low > _ROUNDING_ERRORS * np.finfo(features.dtype).eps * size)
 
 
-def standardised(features: NDArray[Real], train: Ints) -> NDArray[Real]:
-    """Scales every row by the training rows' mean and deviation, without the columns constant in them."""
-    known = features[train]
-    kept = varying(known)
-    mean, deviation = known.mean(axis=0, dtype=np.float64), known.std(axis=0, dtype=np.float64)
-    scaled = features.compress(kept, axis=1)
-    scaled -= mean[kept].astype(features.dtype)
-    scaled /= deviation[kept].astype(features.dtype)
-    return scaled
+@dataclass(frozen=True)
+class Scaling:
+    """Standardises as `(row - mean) * factor`. The factor of a constant column is 0."""
+
+    mean: Reals
+    factor: Reals
+
+    @classmethod
+    def of(cls, known: NDArray[Real]) -> "Scaling":
+        mean = known.mean(axis=0, dtype=np.float64)
+        centred = known - mean.astype(known.dtype)
+        deviation = np.sqrt(np.einsum("ij,ij->j", centred, centred, dtype=np.float64) / len(known))
+        return cls(mean, ratio(varying(known).astype(np.float64), deviation))
+
+    def __call__(self, rows: NDArray[Real]) -> NDArray[Real]:
+        scaled = rows - self.mean.astype(rows.dtype)
+        scaled *= self.factor.astype(rows.dtype)
+        return scaled

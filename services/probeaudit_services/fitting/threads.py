@@ -1,20 +1,23 @@
 """The threads that fits run on."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the limit below reaches it)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 
 def fitting_threads(count: int) -> ThreadPoolExecutor:
     """Fits are many and small, so each gets one thread and they run side by side.
 
-    A threaded BLAS is ten times slower on them. Torch may share the process, and keeps its threads.
+    A threaded BLAS is ten times slower on them. OpenMP's limit holds for the calling thread alone, so a
+    model in the same process keeps its threads, which `torch.set_num_threads` would take away.
     """
 
     def limit() -> None:
-        libraries = ThreadpoolController()
-        paths = [library["filepath"] for library in libraries.info() if "torch" not in library["filepath"]]
-        libraries.select(filepath=paths).limit(limits=1)
+        # Torch sets a thread's count when the thread first uses it, which must come before the limit.
+        if torch := sys.modules.get("torch"):
+            torch.get_num_threads()
+        threadpool_limits(1)
 
     return ThreadPoolExecutor(count, thread_name_prefix="fit", initializer=limit)

@@ -10,7 +10,8 @@ from probeaudit import tensors
 from probeaudit.errors import InputError
 from probeaudit.tensors import Floats
 from probeaudit.v1.probing_pb2 import FitProbesRequest, FitProbesResponse, ProbePlan
-from probeaudit_services.fitting.nested import fit_task
+from probeaudit_services.devices import choose_device
+from probeaudit_services.fitting.nested import fit_tasks
 from probeaudit_services.fitting.scaling import varying
 from probeaudit_services.fitting.tasks import read_task
 from probeaudit_services.fitting.threads import fitting_threads
@@ -20,16 +21,19 @@ _MOST_TASKS = 64
 
 
 class ProbingServicer:
-    def __init__(self, *, threads: int) -> None:
+    def __init__(self, *, threads: int, device: str = "cpu") -> None:
         self._threads = fitting_threads(threads)
-        self._versions = {"scikit-learn": version("scikit-learn")}
+        self._device, self._thread_count = choose_device(device), threads
+        self._versions = {"torch": version("torch")}
 
     def FitProbes(self, requests: Iterable[FitProbesRequest]) -> FitProbesResponse:
         plan, features = _receive(requests)
-        tasks = [read_task(task, len(features)) for task in plan.tasks]
-        probe = Probe(features, c=plan.c or None, pca=plan.pca or None)
+        tasks = [read_task(task, len(features), needs_test=not plan.keep_probes) for task in plan.tasks]
+        probe = Probe(
+            features, c=plan.c or None, pca=plan.pca or None, device=self._device, stacks=self._thread_count
+        )
         return FitProbesResponse(
-            fits=[fit_task(probe, task, self._threads) for task in tasks],
+            fits=fit_tasks(probe, tasks, self._threads, keep_probes=plan.keep_probes),
             degenerate=not varying(features).any(),
             versions=self._versions,
         )

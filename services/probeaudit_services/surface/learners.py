@@ -1,17 +1,19 @@
 """The surface classifiers. Each tries as many settings as the probe does."""
 
 import re
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
 
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
-from probeaudit.claims.metrics import Ints, Reals
-from probeaudit_services.fitting.logistic import logistic_path
-from probeaudit_services.fitting.nested import Scores, log_odds
-from probeaudit_services.fitting.scaling import standardised
+from probeaudit.claims.metrics import Reals
+from probeaudit_services.fitting.problems import Problem, Scores, frequencies
+from probeaudit_services.fitting.scaling import Scaling
+from probeaudit_services.surface.logistic import log_odds, logistic_path
 
 # They give a one-character text some n-grams, and tell `return x` from `return x + 1`.
 _BEGIN, _END = "\x02", "\x03"
@@ -30,7 +32,18 @@ def spelled_out(text: str) -> str:
     return _BEGIN + re.sub(r" {2,}|\t+|\r\n|[\r\n]", symbol, text) + _END
 
 
-class Ngrams:
+class _OneByOne(ABC):
+    """A learner that fits each problem apart, on a thread."""
+
+    def fit(self, problems: Sequence[Problem], threads: Executor) -> Iterable[Sequence[Scores]]:
+        return threads.map(lambda each: self.path(each) if each.classes > 1 else frequencies(each), problems)
+
+    @abstractmethod
+    def path(self, problem: Problem) -> list[Scores]:
+        """A classifier for each of the problem's settings."""
+
+
+class Ngrams(_OneByOne):
     """Logistic regression on TF-IDF. Case is kept, since the model sees it too."""
 
     # TF-IDF rows have unit length, so they need far weaker penalties than standardised features.
@@ -44,14 +57,16 @@ class Ngrams:
         )
         self._counts = csr_array(counter.fit_transform(map(spelled_out, texts)))
 
-    def fit(self, train: Ints, labels: Ints, settings: Sequence[float], *, balanced: bool) -> list[Scores]:
+    def path(self, problem: Problem) -> list[Scores]:
         # Counting once and keeping the training rows' n-grams equals counting for each fit.
-        counts = self._counts[:, np.unique(self._counts[train].indices)]
-        features = TfidfTransformer(sublinear_tf=True).fit(counts[train]).transform(counts)
-        return logistic_path(features, train, labels, settings, balanced=balanced)
+        known = self._counts[problem.train]
+        seen = np.unique(known.indices)
+        tfidf = TfidfTransformer(sublinear_tf=True)
+        features = tfidf.fit_transform(known[:, seen])
+        return logistic_path(problem, features, tfidf.transform(self._counts[problem.asked][:, seen]))
 
 
-class LinearFeatures:
+class LinearFeatures(_OneByOne):
     """Standardised logistic regression on [rows, features]."""
 
     settings: Sequence[float] = (0.1, 1.0, 10.0, 100.0)
@@ -59,11 +74,13 @@ class LinearFeatures:
     def __init__(self, features: Reals) -> None:
         self._features = features
 
-    def fit(self, train: Ints, labels: Ints, settings: Sequence[float], *, balanced: bool) -> list[Scores]:
-        return logistic_path(standardised(self._features, train), train, labels, settings, balanced=balanced)
+    def path(self, problem: Problem) -> list[Scores]:
+        known = self._features[problem.train]
+        scaled = Scaling.of(known)
+        return logistic_path(problem, scaled(known), scaled(self._features[problem.asked]))
 
 
-class BoostedFeatures:
+class BoostedFeatures(_OneByOne):
     """Gradient-boosted trees on [rows, features]. The setting is the leaves of a tree."""
 
     settings: Sequence[float] = (2, 4, 8, 31)
@@ -71,17 +88,17 @@ class BoostedFeatures:
     def __init__(self, features: Reals) -> None:
         self._features = features
 
-    def fit(self, train: Ints, labels: Ints, settings: Sequence[float], *, balanced: bool) -> list[Scores]:
+    def path(self, problem: Problem) -> list[Scores]:
         models = (
             HistGradientBoostingClassifier(
                 max_leaf_nodes=int(leaves),
                 min_samples_leaf=5,
                 # Early stopping would hold out rows with no regard for their groups.
                 early_stopping=False,
-                class_weight="balanced" if balanced else None,
+                class_weight="balanced" if problem.balanced else None,
                 random_state=0,
             )
-            for leaves in settings
+            for leaves in problem.settings
         )
-        fitted = (model.fit(self._features[train], labels) for model in models)
-        return [Scores(log_odds(model.decision_function(self._features))) for model in fitted]
+        fitted = (model.fit(self._features[problem.train], problem.labels) for model in models)
+        return [Scores(log_odds(model.decision_function(self._features[problem.asked]))) for model in fitted]

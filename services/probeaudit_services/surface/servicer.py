@@ -9,7 +9,8 @@ from probeaudit.errors import InputError
 from probeaudit.v1 import surface_pb2
 from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.surface_pb2 import FitSurfaceRequest, FitSurfaceResponse, SurfacePlan
-from probeaudit_services.fitting.nested import Learner, fit_task
+from probeaudit_services.fitting.nested import fit_tasks
+from probeaudit_services.fitting.problems import Learner
 from probeaudit_services.fitting.tasks import read_task
 from probeaudit_services.fitting.threads import fitting_threads
 from probeaudit_services.surface.learners import BoostedFeatures, LinearFeatures, Ngrams
@@ -26,7 +27,8 @@ class SurfaceServicer:
             whole.MergeFrom(request)
         task = read_task(whole.plan.task, len(whole.rows))
         check_row_contents(whole.rows)
-        return FitSurfaceResponse(fit=fit_task(_learner(whole.plan, whole.rows), task, self._threads))
+        (fit,) = fit_tasks(_learner(whole.plan, whole.rows), [task], self._threads)
+        return FitSurfaceResponse(fit=fit)
 
 
 def _learner(plan: SurfacePlan, rows: Sequence[ProbeRow]) -> Learner:

@@ -1,0 +1,124 @@
+"""A fitted probe as a safetensors file, with all that is needed to apply it to new text."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+
+import numpy as np
+import safetensors.numpy
+from google.protobuf import json_format
+from numpy.typing import ArrayLike
+from safetensors import SafetensorError, safe_open
+
+from probeaudit import tensors
+from probeaudit.claims.metrics import Reals
+from probeaudit.errors import InputError
+from probeaudit.studies import prompting_of
+from probeaudit.tensors import Floats
+from probeaudit.v1.fitting_pb2 import LinearProbe
+from probeaudit.v1.model_pb2 import POOLING_MEAN, ModelInfo, ModelRef, Pooling, Prompting
+from probeaudit.v1.study_pb2 import Study
+
+_FORMAT_KEY, _FORMAT = "probeaudit_probe", "1"
+
+
+@dataclass(frozen=True, eq=False)
+class FittedProbe:
+    """For a row of activations, the prediction is the class with the highest `weights @ row + biases`."""
+
+    weights: Floats
+    """[classes, width]"""
+    biases: Floats
+    classes: Sequence[str]
+    model: ModelRef
+    """Its `revision` names the exact weights."""
+    prompting: Prompting
+    layer: int
+    pooling: Pooling.ValueType
+    target: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        probe: LinearProbe,
+        *,
+        classes: Sequence[str],
+        study: Study,
+        model: ModelInfo,
+        layer: int,
+        target: str = "",
+    ) -> "FittedProbe":
+        """`classes` names all the task's classes, of which the probe may know only some."""
+        return cls(
+            weights=tensors.decode(probe.weights),
+            biases=tensors.decode(probe.biases),
+            classes=[classes[number] for number in probe.classes],
+            model=ModelRef(name=model.name, revision=model.weights, dtype=model.dtype),
+            prompting=prompting_of(study),
+            layer=layer,
+            pooling=study.probe.pooling or POOLING_MEAN,
+            target=target,
+        )
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "FittedProbe":
+        mend = "Give a probe.safetensors from a study's result."
+        try:
+            with safe_open(path, framework="numpy") as file:
+                about = file.metadata() or {}
+                if _FORMAT_KEY not in about:
+                    raise InputError(f"{path} holds tensors, but no probe. {mend}")
+                if about[_FORMAT_KEY] != _FORMAT:
+                    raise InputError(f"{path} is a probe of a newer format. Upgrade probeaudit.")
+                probe = cls(
+                    weights=file.get_tensor("weights"),
+                    biases=file.get_tensor("biases"),
+                    classes=json.loads(about["classes"]),
+                    model=json_format.Parse(about["model"], ModelRef()),
+                    prompting=json_format.Parse(about["prompting"], Prompting()),
+                    layer=int(about["layer"]),
+                    pooling=Pooling.Value(about["pooling"]),
+                    target=about["target"],
+                )
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error}. {mend}") from None
+        except (SafetensorError, json_format.ParseError, KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is damaged, or is no probe: {error}. {mend}") from None
+        if not probe._sound():
+            raise InputError(f"{path} is damaged: it needs finite weights and a bias for each class. {mend}")
+        return probe
+
+    def to_bytes(self) -> bytes:
+        about = {
+            _FORMAT_KEY: _FORMAT,
+            "classes": json.dumps(list(self.classes)),
+            "model": json_format.MessageToJson(self.model, indent=None),
+            "prompting": json_format.MessageToJson(self.prompting, indent=None),
+            "layer": str(self.layer),
+            "pooling": Pooling.Name(self.pooling),
+            "target": self.target,
+        }
+        return safetensors.numpy.save({"weights": self.weights, "biases": self.biases}, about)
+
+    def scores(self, activations: ArrayLike) -> Reals:
+        """Log-odds as [rows, classes], for activations as [rows, width]."""
+        rows, width = np.asarray(activations, dtype=np.float64), self.weights.shape[1]
+        if rows.shape[1:] != (width,):
+            raise InputError(f"give layer {self.layer}'s activations as [rows, {width}]: got {rows.shape}")
+        finite = np.isfinite(rows).all(axis=1)
+        if not finite.all():
+            raise InputError("the activations hold NaN or infinity", row=int(finite.argmin()))
+        return np.asarray(rows @ self.weights.T + self.biases)
+
+    def predict(self, activations: ArrayLike) -> list[str]:
+        return [self.classes[number] for number in self.scores(activations).argmax(axis=1)]
+
+    def _sound(self) -> bool:
+        return (
+            isinstance(self.classes, list)
+            and all(isinstance(name, str) for name in self.classes)
+            and self.weights.shape[:-1] == self.biases.shape == (len(self.classes),)
+            and self.weights.size > 0
+            and bool(np.isfinite(self.weights).all() and np.isfinite(self.biases).all())
+        )
