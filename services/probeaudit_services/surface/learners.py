@@ -8,9 +8,9 @@ from concurrent.futures import Executor
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.feature_extraction.text import CountVectorizer
 
-from probeaudit.claims.metrics import Reals
+from probeaudit.claims.metrics import Reals, ratio
 from probeaudit_services.fitting.problems import Problem, Scores, frequencies
 from probeaudit_services.fitting.scaling import Scaling
 from probeaudit_services.surface.logistic import log_odds, logistic_path
@@ -51,19 +51,24 @@ class Ngrams(_OneByOne):
 
     def __init__(self, texts: Sequence[str], *, words: bool) -> None:
         counter = (
-            CountVectorizer(token_pattern=_WORD, ngram_range=(1, 2), lowercase=False, dtype=np.float32)
+            CountVectorizer(token_pattern=_WORD, ngram_range=(1, 2), lowercase=False)
             if words
-            else CountVectorizer(analyzer="char", ngram_range=(2, 4), lowercase=False, dtype=np.float32)
+            else CountVectorizer(analyzer="char", ngram_range=(2, 4), lowercase=False)
         )
-        self._counts = csr_array(counter.fit_transform(map(spelled_out, texts)))
+        self._tf = csr_array(counter.fit_transform(map(spelled_out, texts)))
+        self._tf.data = 1 + np.log(self._tf.data)
 
     def path(self, problem: Problem) -> list[Scores]:
-        # Counting once and keeping the training rows' n-grams equals counting for each fit.
-        known = self._counts[problem.train]
-        seen = np.unique(known.indices)
-        tfidf = TfidfTransformer(sublinear_tf=True)
-        features = tfidf.fit_transform(known[:, seen])
-        return logistic_path(problem, features, tfidf.transform(self._counts[problem.asked][:, seen]))
+        """Counting once and keeping the training rows' n-grams equals counting for each fit.
+
+        The weights are those of scikit-learn's TfidfTransformer, whose checks take longer than a small fit.
+        """
+        count, tf = len(problem.train), self._tf[np.concatenate([problem.train, problem.asked])]
+        holders = np.bincount(tf.indices[: tf.indptr[count]], minlength=tf.shape[1])
+        tf.data *= np.where(holders, 1 + np.log((1 + count) / (1 + holders)), 0)[tf.indices]
+        rows = np.repeat(np.arange(tf.shape[0]), np.diff(tf.indptr))
+        tf.data = ratio(tf.data, np.sqrt(np.bincount(rows, tf.data**2))[rows])
+        return logistic_path(problem, tf[:, np.flatnonzero(holders)])
 
 
 class LinearFeatures(_OneByOne):
@@ -75,9 +80,8 @@ class LinearFeatures(_OneByOne):
         self._features = features
 
     def path(self, problem: Problem) -> list[Scores]:
-        known = self._features[problem.train]
-        scaled = Scaling.of(known)
-        return logistic_path(problem, scaled(known), scaled(self._features[problem.asked]))
+        scaled = Scaling.of(self._features[problem.train])
+        return logistic_path(problem, scaled(self._features[np.concatenate([problem.train, problem.asked])]))
 
 
 class BoostedFeatures(_OneByOne):
@@ -101,4 +105,11 @@ class BoostedFeatures(_OneByOne):
             for leaves in problem.settings
         )
         fitted = (model.fit(self._features[problem.train], problem.labels) for model in models)
-        return [Scores(log_odds(model.decision_function(self._features[problem.asked]))) for model in fitted]
+        return [
+            Scores(
+                log_odds(
+                    model.decision_function(self._features[problem.asked]).reshape(len(problem.asked), -1)
+                )
+            )
+            for model in fitted
+        ]
