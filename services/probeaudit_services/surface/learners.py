@@ -97,6 +97,10 @@ class BoostedFeatures(_OneByOne):
             HistGradientBoostingClassifier(
                 max_leaf_nodes=int(leaves),
                 min_samples_leaf=5,
+                # The default's 100 steps of 0.1, in fewer. The penalty keeps the longer steps stable.
+                max_iter=40,
+                learning_rate=0.25,
+                l2_regularization=1,
                 # Early stopping would hold out rows with no regard for their groups.
                 early_stopping=False,
                 class_weight="balanced" if problem.balanced else None,
