@@ -10,30 +10,45 @@ _COUNT = click.IntRange(min=1)
 
 @click.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
-@click.option("--target", required=True, type=click.Choice(["boolean"]), help="What to label.")
+@click.option("--target", required=True, help="iterator, index, accumulator, class or boolean.")
 @click.option(
     "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The .jsonl file to write."
 )
-@click.option("--stdlib", is_flag=True, help="Label the installed standard library, in place of PATH.")
-@click.option("--strict", is_flag=True, help="Keep only names that their scope shows to be booleans.")
+@click.option("--stdlib", is_flag=True, help="Label Python's standard library, in place of PATH.")
+@click.option(
+    "--language",
+    "languages",
+    multiple=True,
+    help="Keep only c, cpp, csharp, java, javascript, php or python. Repeat it for several.",
+)
+@click.option("--strict", is_flag=True, help="For boolean: keep only names that are shown to be booleans.")
 @click.option("--max-chars", type=_COUNT, metavar="N", help="Skip texts longer than this.")
-@click.option("--per-file", type=_COUNT, metavar="N", help="Draw at most N rows from each file.")
+@click.option("--problems", type=_COUNT, metavar="N", help="Draw N problems in each language.")
+@click.option("--per-program", type=_COUNT, metavar="N", help="Then at most N rows from each program.")
 @click.option("--per-class", type=_COUNT, metavar="N", help="Then at most N rows of each class.")
 @click.option("--sample", type=_COUNT, metavar="N", help="Then at most N rows in all.")
-@click.option("--seed", default=0, show_default=True, help="Seeds the draws.")
+@click.option(
+    "--rename",
+    metavar="SCHEME",
+    help="Write the same rows with new names: nouns, letters, numbered, all-x or role-pools.",
+)
+@click.option("--seed", default=0, show_default=True, help="Seeds the draws and the new names.")
 def code(
     paths: tuple[Path, ...],
     target: str,
     out: Path,
     stdlib: bool,
+    languages: tuple[str, ...],
     strict: bool,
     max_chars: int | None,
-    per_file: int | None,
+    problems: int | None,
+    per_program: int | None,
     per_class: int | None,
     sample: int | None,
+    rename: str | None,
     seed: int,
 ) -> None:
-    """Label the names in Python files or folders, one row for each occurrence."""
+    """Label the names in source files, folders or XLCoST, one row for each occurrence."""
     # Imported here so that --help does not wait for numpy and the grammars.
     from probeaudit.datasets.code import label_code
     from probeaudit.datasets.rows import write_probe_rows
@@ -44,22 +59,25 @@ def code(
         paths,
         target=target,
         stdlib=stdlib,
+        languages=languages,
         strict=strict,
         max_chars=max_chars,
-        per_file=per_file,
+        problems=problems,
+        per_program=per_program,
         per_class=per_class,
         sample=sample,
+        rename=rename,
         seed=seed,
     )
     write_probe_rows(labelled.rows, out)
 
     written = Counter(row.label for row in labelled.rows)
-    groups = len({row.group for row in labelled.rows})
-    click.echo(
-        f"Wrote {len(labelled.rows):,} rows to {out}, from {groups:,} of {labelled.files:,} parsed files."
-    )
+    used = Counter({row.attributes["program"]: row.attributes["language"] for row in labelled.rows}.values())
+    click.echo(f"Wrote {len(labelled.rows):,} rows to {out}.")
     for label, found in labelled.found.items():
-        click.echo(f"  {label:<12} {written[label]:>7,} of {found:,}")
+        click.echo(f"  {label:<12} {written[label]:>7,} of {found:,} occurrences")
+    for language, parsed in sorted(labelled.programs.items()):
+        click.echo(f"  {language:<12} {used[language]:>7,} of {parsed:,} parsed programs")
     for reason, count in sorted(labelled.skipped.items()):
         click.echo(f"Skipped {reason}: {count:,}")
 

@@ -1,69 +1,102 @@
-"""Cuts the text of a row out of its program."""
+"""Cuts a row's text and its masked statement out of the program.
+
+@statement   a statement, a clause that has a header, or a member of a class
+@block       a body
+@function    a statement that defines a function
+@container   one whose body holds functions, such as a class
+@string      a literal in which indentation is part of the value
+"""
 
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from tree_sitter import Node
 
-from probeaudit.datasets.code._sources import Program
-from probeaudit.datasets.code._syntax import descendants, header_end
+from probeaudit.datasets.code._syntax import Name, Nest, Syntax
 
 _MASK = b"<mask>"
 _INDENT = re.compile(rb"[ \t]*")
 
+_Extent = tuple[int, int]
 
-@dataclass(frozen=True, order=True)
-class _Edit:
+
+class Edit(NamedTuple):
     start: int
     end: int
     replacement: bytes = b""
 
 
-class Excerpt:
-    """A node's source, moved to the left margin."""
-
-    def __init__(self, program: Program, node: Node) -> None:
-        self._source = program.source
-        self._start = node.start_byte
-        self._edits = _dedents(program, node, node.end_byte)
-        self.text = _edited(self._source, self._start, node.end_byte, self._edits)
-
-    def span(self, name: Node) -> tuple[int, int]:
-        """Where the name is in `text`, in code points."""
-        before = self._edits[: bisect_right(self._edits, name.start_byte, key=lambda edit: edit.end)]
-        start = len(_edited(self._source, self._start, name.start_byte, before))
-        return start, start + len(self._source[name.start_byte : name.end_byte].decode())
+class Excerpt(NamedTuple):
+    text: str
+    start: int
+    end: int
+    """The name's span in `text`, in code points."""
+    masked_statement: str
 
 
-def masked_statement(program: Program, statement: Node, name: Node) -> str:
-    """A simple statement or a compound one's header, with each identifier spelled like `name` masked."""
-    source, end = program.source, header_end(statement, program.language)
-    masks = [
-        _Edit(node.start_byte, node.end_byte, _MASK)
-        for node in descendants(statement, program.language.names, end)
-        if source[node.start_byte : node.end_byte] == source[name.start_byte : name.end_byte]
-    ]
-    return _edited(source, statement.start_byte, end, sorted(masks + _dedents(program, statement, end)))
+class Excerpts:
+    def __init__(self, syntax: Syntax, *, whole: bool) -> None:
+        """With `whole`, every text is the whole program."""
+        self._syntax = syntax
+        self._whole = whole
+        self._statements = Nest(syntax.nodes["statement"] - syntax.nodes["block"])
+        self._strings = Nest(syntax.nodes["string"])
+        self._bodies = syntax.nodes["statement"] | syntax.nodes["block"]
+        self._texts: dict[_Extent, tuple[str, list[Edit]]] = {}
+        self._headers: dict[Node, list[_Extent]] = {}
+
+    def of(self, name: Name) -> Excerpt:
+        source = self._syntax.source
+        statements = self._statements.around(name.start) or [self._syntax.root]
+        unit = (0, len(source)) if self._whole else self._unit(statements).byte_range
+        if unit not in self._texts:
+            dedents = self._dedents(*unit)
+            self._texts[unit] = edited(source, *unit, dedents), dedents
+        text, dedents = self._texts[unit]
+        before = dedents[: bisect_right(dedents, name.start, key=lambda edit: edit.end)]
+        start = len(edited(source, unit[0], name.start, before))
+        return Excerpt(text, start, start + len(name.spelling), self._masked(statements[0], name))
+
+    def _unit(self, statements: list[Node]) -> Node:
+        """The outermost function, or else the statement of the file's or the innermost container's body."""
+        nodes = self._syntax.nodes
+        for statement in reversed(statements):
+            if statement in nodes["function"]:
+                return statement
+        for inner, outer in pairwise(statements):
+            if outer in nodes["container"]:
+                return inner
+        return statements[-1]
+
+    def _masked(self, statement: Node, name: Name) -> str:
+        """A simple statement or a compound one's header, with each name spelled like this one masked."""
+        if statement not in self._headers:
+            parts = (child for child in statement.children if not child.is_extra)
+            runs = [list(run) for is_body, run in groupby(parts, self._bodies.__contains__) if not is_body]
+            self._headers[statement] = [(run[0].start_byte, run[-1].end_byte) for run in runs]
+        headers = (header for header in self._headers[statement] if header[0] <= name.start < header[1])
+        start, end = next(headers, statement.byte_range)
+        masks = [
+            Edit(other.start, other.end, _MASK)
+            for other in self._syntax.names_within(start, end)
+            if other.spelling == name.spelling
+        ]
+        return edited(self._syntax.source, start, end, sorted(masks + self._dedents(start, end)))
+
+    def _dedents(self, start: int, end: int) -> list[Edit]:
+        """Takes the first line's indentation off the others, except within a string, whose value it is."""
+        source = self._syntax.source
+        if source.find(b"\n", start, end) < 0:
+            return []
+        indent = _INDENT.findall(source, source.rfind(b"\n", 0, start) + 1, start)[0]
+        lines = re.compile(b"\n" + indent).finditer(source, start, end) if indent else ()
+        return [Edit(line.start() + 1, line.end()) for line in lines if self._strings.place(line.start()) < 0]
 
 
-def _dedents(program: Program, node: Node, end: int) -> list[_Edit]:
-    """Takes the first line's indentation off the others, except within a string, whose value it is."""
-    source, start = program.source, node.start_byte
-    indent = _INDENT.findall(source, source.rfind(b"\n", 0, start) + 1, start)[0]
-    if not indent or source.find(b"\n", start, end) < 0:
-        return []
-    strings = [string.byte_range for string in descendants(node, program.language.strings, end)]
-    long_strings = [(first, last) for first, last in strings if b"\n" in source[first:last]]
-    return [
-        _Edit(line.start() + 1, line.end())
-        for line in re.compile(b"\n" + indent).finditer(source, start, end)
-        if not any(first <= line.start() < last for first, last in long_strings)
-    ]
-
-
-def _edited(source: bytes, start: int, end: int, edits: Iterable[_Edit]) -> str:
+def edited(source: bytes, start: int, end: int, edits: Iterable[Edit]) -> str:
     pieces = []
     for edit in edits:
         pieces += [source[start : edit.start], edit.replacement]

@@ -1,21 +1,23 @@
-"""Seeded samples of rows."""
+"""Seeded samples.
+
+Ranking by hash gives the same sample on every Python version, and moves little when a file is added.
+"""
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Sequence
-
-from probeaudit.v1.dataset_pb2 import ProbeRow
+from collections.abc import Iterable, Mapping
 
 
-def at_most(
-    limit: int, rows: Sequence[ProbeRow], *, per: Callable[[ProbeRow], str], seed: str
-) -> list[ProbeRow]:
-    """A uniform sample of up to `limit` rows for each value of `per`, in their first order."""
+def shuffled(keys: Iterable[str], *, seed: str) -> list[str]:
+    return sorted(keys, key=lambda key: hashlib.sha256(f"{seed}:{key}".encode()).digest())
+
+
+def at_most(limit: int, strata: Mapping[str, str], *, seed: str) -> set[str]:
+    """A uniform sample of the keys, with up to `limit` for each value."""
     taken: Counter[str] = Counter()
     chosen = set()
-    # Ranking by hash gives the same sample on every Python version, and moves little when a file is added.
-    for row in sorted(rows, key=lambda row: hashlib.sha256(f"{seed}:{row.id}".encode()).digest()):
-        if taken[per(row)] < limit:
-            taken[per(row)] += 1
-            chosen.add(row.id)
-    return [row for row in rows if row.id in chosen]
+    for key in shuffled(strata, seed=seed):
+        if taken[strata[key]] < limit:
+            taken[strata[key]] += 1
+            chosen.add(key)
+    return chosen

@@ -1,59 +1,68 @@
-"""Finds source files and parses them. Nothing in them is ever run."""
+"""Finds the programs in files and folders."""
 
 import os
 import sysconfig
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from tree_sitter import Node, Parser
-
+from probeaudit.datasets.code import _xlcost
 from probeaudit.datasets.code._languages import BY_SUFFIX, Language
+from probeaudit.datasets.code._programs import HUGE, MAX_BYTES, Program
+from probeaudit.datasets.code._syntax import UnusableError
 from probeaudit.errors import InputError
 
-_MAX_BYTES = 1_000_000
 _INSTALLED = {"site-packages", "dist-packages", "node_modules"}
 _STDLIB_TESTS = {"test", "tests", "idle_test"}
 
 
-@dataclass(frozen=True)
-class Program:
-    name: str
-    language: Language
-    source: bytes
-    """UTF-8, which the nodes' byte offsets point into."""
-    root: Node
+def standard_library(skipped: Counter[str]) -> list[Program]:
+    folder = Path(sysconfig.get_path("stdlib"))
+    found = programs([folder], skipped, left_out=_INSTALLED | _STDLIB_TESTS)
+    return [program for program in found if program.language.name == "python"]
 
 
-def programs(paths: Sequence[Path], *, stdlib: bool, skipped: Counter[str]) -> Iterator[Program]:
-    """Each file once, in a fixed order. What cannot be used is counted in `skipped`, by reason."""
+def programs(
+    paths: Sequence[Path],
+    skipped: Counter[str],
+    *,
+    languages: Set[Language] = frozenset(),
+    left_out: Set[str] = _INSTALLED,
+) -> list[Program]:
+    """Each program once, in a fixed order. What is passed over is counted in `skipped`, by reason.
+
+    `languages` is only a clue, for a file whose name does not give its language.
+    """
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: there is no such file or folder. Check the path.")
-        if not path.is_dir() and path.suffix.lower() not in BY_SUFFIX:
+        if not path.is_dir() and path.suffix.lower() not in (*BY_SUFFIX, *_xlcost.JSON_SUFFIXES):
             raise InputError(
-                f"{path}: cannot tell the language from this name. Give files that end in "
-                f"{' or '.join(BY_SUFFIX)}, or a folder."
+                f"{path}: cannot tell the language from this name. Give a folder, XLCoST's files, or files "
+                f"that end in {', '.join(BY_SUFFIX)}."
             )
-    left_out = _INSTALLED
-    if stdlib:
-        paths, left_out = [Path(sysconfig.get_path("stdlib"))], _INSTALLED | _STDLIB_TESTS
     paths = [path.resolve() for path in paths]
     # Names start below the folder that holds them all, so that rows do not depend on where it is.
     base = os.path.commonpath([path if path.is_dir() else path.parent for path in paths])
-    seen = set()
+    files: dict[str, Path] = {}
     for file in sorted({file for path in paths for file in _files(path, left_out, skipped)}):
-        real = os.path.realpath(file)
-        if real in seen:
+        files.setdefault(os.path.realpath(file), file)
+
+    found, paired, titled = [], [], []
+    for file in files.values():
+        if _xlcost.is_pair_file(file):
+            paired.append(file)
+        elif _xlcost.is_map(file) and file not in paths:
             continue
-        seen.add(real)
-        name = file.relative_to(base).as_posix().encode(errors="backslashreplace").decode()
-        program = _parse(file, name)
-        if isinstance(program, Program):
-            yield program
+        elif _xlcost.is_titled_file(file, named=file in paths):
+            titled.append(file)
+        elif language := BY_SUFFIX.get(file.suffix.lower()):
+            name = file.relative_to(base).as_posix().encode(errors="backslashreplace").decode()
+            found.append(Program(name, name.rpartition(".")[0], language, partial(_read, file, language)))
         else:
-            skipped[program] += 1
+            skipped["files in no supported language"] += 1
+    return found + _xlcost.programs(paired, titled, languages, skipped)
 
 
 def _files(path: Path, left_out: Set[str], skipped: Counter[str]) -> Iterator[Path]:
@@ -70,26 +79,19 @@ def _files(path: Path, left_out: Set[str], skipped: Counter[str]) -> Iterator[Pa
         yield from (Path(parent, name) for name in names)
 
 
-def _parse(file: Path, name: str) -> Program | str:
-    """The program, or the reason to skip it."""
-    language = BY_SUFFIX.get(file.suffix.lower())
-    if language is None:
-        return "files in no supported language"
+def _read(file: Path, language: Language) -> bytes:
     try:
         # Opening a named pipe would wait for ever.
         if not file.is_file():
-            return "unreadable files"
-        if file.stat().st_size > _MAX_BYTES:
-            return "huge files (over 1 MB)"
+            raise UnusableError("unreadable files")
+        if file.stat().st_size > MAX_BYTES:
+            raise UnusableError(HUGE)
         content = file.read_bytes()
     except OSError:
-        return "unreadable files"
+        raise UnusableError("unreadable files") from None
     if b"\0" in content:
-        return "binary files"
+        raise UnusableError("binary or UTF-16 files")
     try:
-        source = language.decode(content).encode()
+        return language.decode(content).encode()
     except (SyntaxError, UnicodeError, LookupError):
-        return "undecodable files"
-    root = Parser(language.grammar).parse(source).root_node
-    # The parser guesses its way past an error, and a guess could mislabel the code around it.
-    return "unparseable files" if root.has_error else Program(name, language, source, root)
+        raise UnusableError("undecodable files (not UTF-8)") from None
