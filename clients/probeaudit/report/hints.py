@@ -1,14 +1,107 @@
-"""To be written."""
+"""The hint arms in a report: what each solves, and the two-term check."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from probeaudit.claims import phrases
+from probeaudit.claims.deployability import columns
+from probeaudit.claims.deployability.graded import PREDICTED, Graded, Subset
 from probeaudit.claims.evidence import Evidence
+from probeaudit.claims.phrases import counted
 from probeaudit.report.exhibits import Exhibit
-from probeaudit.v1.claim_pb2 import Claim
+from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, Claim, Contrast
 from probeaudit.v1.hint_result_pb2 import HintRun
 from probeaudit.v1.study_pb2 import Study
 
 
 def exhibits(study: Study, run: HintRun, evidence: Evidence, claims: Sequence[Claim]) -> Iterator[Exhibit]:
     """`claims` are this run's."""
-    yield from ()
+    graded = Graded(study, run, evidence)
+    subsets = list(graded.subsets())
+    for subset in subsets:
+        confounded = any(
+            claim.outcome == OUTCOME_CONFOUNDED for claim in claims if claim.estimand.subset == subset.name
+        )
+        yield _arms(graded, subset, confounded=confounded)
+    yield _two_terms(graded, subsets)
+
+
+def _arms(graded: Graded, subset: Subset, *, confounded: bool) -> Exhibit:
+    tasks = subset.tasks
+    measures = {"greedy@1": False} | ({graded.coverage: True} if graded.coverage else {})
+    rates = {
+        name: [graded.rate(arm, tasks, coverage=coverage) for arm in graded.arms]
+        for name, coverage in measures.items()
+    }
+    table = [["arm", "hint right", *rates, "unsupported", "cut off"]]
+    for place, arm in enumerate(graded.arms):
+        right = graded.flags(columns.HINT_RIGHT, arm, columns.YES)[tasks, 0].mean()
+        table.append(
+            [
+                arm,
+                f"{right:.1%}" if arm in PREDICTED else "",
+                *(_percent(by_arm[place]) for by_arm in rates.values()),
+                f"{graded.flags(columns.GRADE, arm, columns.UNSUPPORTED)[tasks].sum():,}",
+                f"{graded.flags(columns.ENDING, arm, columns.CUT_OFF)[tasks].sum():,}",
+            ]
+        )
+    level = graded.uncertainty().level
+    return Exhibit(
+        title="Tasks solved in each hint arm" + (f": {subset.name}" if subset.name else ""),
+        note=f"{counted(int(tasks.sum()), 'task')}, with each arm's own {100 * level:g}% interval. Arms are "
+        "compared in the records, task by task, and not by these intervals. The last two columns count "
+        "completions." + (" Some of these comparisons are confounded: see their records." * confounded),
+        figure=_bars(graded.arms, rates),
+        table=table,
+    )
+
+
+def _bars(arms: Sequence[str], rates: Mapping[str, Sequence[Contrast]]) -> Figure:
+    figure = Figure(figsize=(6.4, 2.8))
+    axes, width = figure.subplots(), 0.76 / len(rates)
+    for number, (name, by_arm) in enumerate(rates.items()):
+        lower, heights, upper = np.array([(each.lower, each.estimate, each.upper) for each in by_arm]).T
+        axes.bar(
+            np.arange(len(arms)) + (number - (len(rates) - 1) / 2) * width,
+            heights,
+            width,
+            yerr=np.maximum([heights - lower, upper - heights], 0),
+            label=name,
+            error_kw={"elinewidth": 0.8, "capsize": 2, "capthick": 0.8},
+        )
+    axes.set_xticks(range(len(arms)), arms)
+    axes.set_ylabel("tasks solved")
+    axes.set_ylim(0, min(axes.get_ylim()[1], 1.02))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside upper right", ncols=len(rates), frameon=False)
+    return figure
+
+
+def _two_terms(graded: Graded, subsets: Sequence[Subset]) -> Exhibit:
+    table = [["tasks", "count", "against", "probe arm", "that arm", "difference", "same prompt"]]
+    table += [
+        [
+            ", ".join(filter(None, [subset.name, term.where])),
+            f"{term.tasks:,}",
+            term.rival,
+            f"{term.score:.1%}",
+            f"{term.contrast.score:.1%}",
+            phrases.limits(term.contrast, graded.study.margin),
+            f"{term.same_prompts:,}",
+        ]
+        for subset in subsets
+        for term in graded.two_terms(subset.tasks)
+    ]
+    return Exhibit(
+        title="The two-term check",
+        note="By greedy@1, does the probe's arm match the oracle where it decoded rightly, and no hint where "
+        "it did not? Where the prompt is the same, it does so by construction.",
+        table=table,
+    )
+
+
+def _percent(rate: Contrast) -> str:
+    return f"{rate.estimate:.1%} ({rate.lower:.1%} to {rate.upper:.1%})"

@@ -25,15 +25,23 @@ _sym_db = _symbol_database.Default()
 from probeaudit.v1 import model_pb2 as probeaudit_dot_v1_dot_model__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eprobeaudit/v1/generation.proto\x12\rprobeaudit.v1\x1a\x19probeaudit/v1/model.proto\"9\n\x0fGenerateRequest\x12&\n\x05model\x18\x01 \x01(\x0b\x32\x17.probeaudit.v1.ModelRef\"B\n\x10GenerateResponse\x12\x16\n\x0e\x66orward_passes\x18\x01 \x01(\r\x12\x16\n\x0e\x66orward_tokens\x18\x02 \x01(\rb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eprobeaudit/v1/generation.proto\x12\rprobeaudit.v1\x1a\x19probeaudit/v1/model.proto\"\x91\x01\n\x08\x44\x65\x63oding\x12\x16\n\x0emax_new_tokens\x18\x01 \x01(\r\x12\x0c\n\x04stop\x18\x02 \x03(\t\x12\r\n\x05reply\x18\x03 \x01(\t\x12\x0f\n\x07samples\x18\x04 \x01(\r\x12\x13\n\x0btemperature\x18\x05 \x01(\x01\x12\r\n\x05top_k\x18\x06 \x01(\r\x12\r\n\x05top_p\x18\x07 \x01(\x01\x12\x0c\n\x04seed\x18\x08 \x01(\r\"\xb9\x01\n\x0fGenerateRequest\x12&\n\x05model\x18\x01 \x01(\x0b\x32\x17.probeaudit.v1.ModelRef\x12+\n\tprompting\x18\x02 \x01(\x0b\x32\x18.probeaudit.v1.Prompting\x12\x0f\n\x07prompts\x18\x03 \x03(\t\x12)\n\x08\x64\x65\x63oding\x18\x04 \x01(\x0b\x32\x17.probeaudit.v1.Decoding\x12\x15\n\rvalidate_only\x18\x05 \x01(\x08\"Q\n\nCompletion\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0e\n\x06tokens\x18\x02 \x03(\r\x12%\n\x06\x65nding\x18\x03 \x01(\x0e\x32\x15.probeaudit.v1.Ending\"S\n\nGeneration\x12\x15\n\rprompt_tokens\x18\x01 \x01(\r\x12.\n\x0b\x63ompletions\x18\x02 \x03(\x0b\x32\x19.probeaudit.v1.Completion\"\x8d\x01\n\x10GenerateResponse\x12\x16\n\x0e\x66orward_passes\x18\x01 \x01(\r\x12\x16\n\x0e\x66orward_tokens\x18\x02 \x01(\r\x12.\n\x0bgenerations\x18\x03 \x03(\x0b\x32\x19.probeaudit.v1.Generation\x12\x19\n\x11\x62\x61tch_completions\x18\x04 \x01(\r*T\n\x06\x45nding\x12\x16\n\x12\x45NDING_UNSPECIFIED\x10\x00\x12\x0e\n\nENDING_END\x10\x01\x12\x0f\n\x0b\x45NDING_STOP\x10\x02\x12\x11\n\rENDING_LENGTH\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'probeaudit.v1.generation_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_GENERATEREQUEST']._serialized_start=76
-  _globals['_GENERATEREQUEST']._serialized_end=133
-  _globals['_GENERATERESPONSE']._serialized_start=135
-  _globals['_GENERATERESPONSE']._serialized_end=201
+  _globals['_ENDING']._serialized_start=724
+  _globals['_ENDING']._serialized_end=808
+  _globals['_DECODING']._serialized_start=77
+  _globals['_DECODING']._serialized_end=222
+  _globals['_GENERATEREQUEST']._serialized_start=225
+  _globals['_GENERATEREQUEST']._serialized_end=410
+  _globals['_COMPLETION']._serialized_start=412
+  _globals['_COMPLETION']._serialized_end=493
+  _globals['_GENERATION']._serialized_start=495
+  _globals['_GENERATION']._serialized_end=578
+  _globals['_GENERATERESPONSE']._serialized_start=581
+  _globals['_GENERATERESPONSE']._serialized_end=722
 # @@protoc_insertion_point(module_scope)

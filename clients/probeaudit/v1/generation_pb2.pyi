@@ -3,8 +3,11 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from probeaudit.v1 import model_pb2 as _model_pb2
 import builtins as _builtins
 import sys
@@ -17,25 +20,177 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Ending:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _EndingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Ending.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ENDING_UNSPECIFIED: _Ending.ValueType  # 0
+    ENDING_END: _Ending.ValueType  # 1
+    """The model wrote its end token."""
+    ENDING_STOP: _Ending.ValueType  # 2
+    """It wrote one of `stop`."""
+    ENDING_LENGTH: _Ending.ValueType  # 3
+    """It was cut off at `max_new_tokens`."""
+
+class Ending(_Ending, metaclass=_EndingEnumTypeWrapper):
+    """Why a completion ended."""
+
+ENDING_UNSPECIFIED: Ending.ValueType  # 0
+ENDING_END: Ending.ValueType  # 1
+"""The model wrote its end token."""
+ENDING_STOP: Ending.ValueType  # 2
+"""It wrote one of `stop`."""
+ENDING_LENGTH: Ending.ValueType  # 3
+"""It was cut off at `max_new_tokens`."""
+Global___Ending: _TypeAlias = Ending  # noqa: Y015
+
+@_typing.final
+class Decoding(_message.Message):
+    """How a prompt is continued. Each prompt gets one greedy completion, and `samples` more."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MAX_NEW_TOKENS_FIELD_NUMBER: _builtins.int
+    STOP_FIELD_NUMBER: _builtins.int
+    REPLY_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    TEMPERATURE_FIELD_NUMBER: _builtins.int
+    TOP_K_FIELD_NUMBER: _builtins.int
+    TOP_P_FIELD_NUMBER: _builtins.int
+    SEED_FIELD_NUMBER: _builtins.int
+    max_new_tokens: _builtins.int
+    """The most tokens in a completion, from 1 to 4,096."""
+    reply: _builtins.str
+    """Words that the reply is made to begin with. A completion is what follows them."""
+    samples: _builtins.int
+    """At most 100."""
+    temperature: _builtins.float
+    """The next three apply to samples, in this order. Temperature is above 0."""
+    top_k: _builtins.int
+    """0: no limit."""
+    top_p: _builtins.float
+    """Above 0, and at most 1."""
+    seed: _builtins.int
+    """A sample depends on this, its prompt and its number, and on nothing else in the request."""
+    @_builtins.property
+    def stop(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A completion ends before the first of these, or at the model's end token. At most 16."""
+
+    def __init__(
+        self,
+        *,
+        max_new_tokens: _builtins.int = ...,
+        stop: _abc.Iterable[_builtins.str] | None = ...,
+        reply: _builtins.str = ...,
+        samples: _builtins.int = ...,
+        temperature: _builtins.float = ...,
+        top_k: _builtins.int = ...,
+        top_p: _builtins.float = ...,
+        seed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_new_tokens", b"max_new_tokens", "reply", b"reply", "samples", b"samples", "seed", b"seed", "stop", b"stop", "temperature", b"temperature", "top_k", b"top_k", "top_p", b"top_p"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Decoding: _TypeAlias = Decoding  # noqa: Y015
+
 @_typing.final
 class GenerateRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MODEL_FIELD_NUMBER: _builtins.int
+    PROMPTING_FIELD_NUMBER: _builtins.int
+    PROMPTS_FIELD_NUMBER: _builtins.int
+    DECODING_FIELD_NUMBER: _builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
+    validate_only: _builtins.bool
+    """Check the request and count its tokens, without loading the weights."""
     @_builtins.property
     def model(self) -> _model_pb2.ModelRef: ...
+    @_builtins.property
+    def prompting(self) -> _model_pb2.Prompting: ...
+    @_builtins.property
+    def prompts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """They run in this order. It is quickest where neighbours begin alike and are of like length."""
+
+    @_builtins.property
+    def decoding(self) -> Global___Decoding: ...
     def __init__(
         self,
         *,
         model: _model_pb2.ModelRef | None = ...,
+        prompting: _model_pb2.Prompting | None = ...,
+        prompts: _abc.Iterable[_builtins.str] | None = ...,
+        decoding: Global___Decoding | None = ...,
+        validate_only: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["decoding", b"decoding", "model", b"model", "prompting", b"prompting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decoding", b"decoding", "model", b"model", "prompting", b"prompting", "prompts", b"prompts", "validate_only", b"validate_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GenerateRequest: _TypeAlias = GenerateRequest  # noqa: Y015
+
+@_typing.final
+class Completion(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    TOKENS_FIELD_NUMBER: _builtins.int
+    ENDING_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """Without the end token or the stop text."""
+    ending: Global___Ending.ValueType
+    @_builtins.property
+    def tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Every token that the model wrote."""
+
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        tokens: _abc.Iterable[_builtins.int] | None = ...,
+        ending: Global___Ending.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ending", b"ending", "text", b"text", "tokens", b"tokens"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Completion: _TypeAlias = Completion  # noqa: Y015
+
+@_typing.final
+class Generation(_message.Message):
+    """What became of one prompt."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROMPT_TOKENS_FIELD_NUMBER: _builtins.int
+    COMPLETIONS_FIELD_NUMBER: _builtins.int
+    prompt_tokens: _builtins.int
+    @_builtins.property
+    def completions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Completion]:
+        """The greedy one, then the samples."""
+
+    def __init__(
+        self,
+        *,
+        prompt_tokens: _builtins.int = ...,
+        completions: _abc.Iterable[Global___Completion] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["completions", b"completions", "prompt_tokens", b"prompt_tokens"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Generation: _TypeAlias = Generation  # noqa: Y015
 
 @_typing.final
 class GenerateResponse(_message.Message):
@@ -43,18 +198,28 @@ class GenerateResponse(_message.Message):
 
     FORWARD_PASSES_FIELD_NUMBER: _builtins.int
     FORWARD_TOKENS_FIELD_NUMBER: _builtins.int
+    GENERATIONS_FIELD_NUMBER: _builtins.int
+    BATCH_COMPLETIONS_FIELD_NUMBER: _builtins.int
     forward_passes: _builtins.int
-    """The work done. Tokens exclude padding."""
+    """The work done. Tokens that several prompts or samples share count once."""
     forward_tokens: _builtins.int
+    batch_completions: _builtins.int
+    """How many completions the server writes at once."""
+    @_builtins.property
+    def generations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Generation]:
+        """One for each prompt."""
+
     def __init__(
         self,
         *,
         forward_passes: _builtins.int = ...,
         forward_tokens: _builtins.int = ...,
+        generations: _abc.Iterable[Global___Generation] | None = ...,
+        batch_completions: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["forward_passes", b"forward_passes", "forward_tokens", b"forward_tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_completions", b"batch_completions", "forward_passes", b"forward_passes", "forward_tokens", b"forward_tokens", "generations", b"generations"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,8 +3,10 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 from probeaudit.v1 import claim_pb2 as _claim_pb2
 from probeaudit.v1 import model_pb2 as _model_pb2
 import builtins as _builtins
@@ -27,23 +29,99 @@ class HintRun(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
     PROVENANCE_FIELD_NUMBER: _builtins.int
+    FULL_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
+    PROMPTS_FIELD_NUMBER: _builtins.int
+    DISTINCT_PROMPTS_FIELD_NUMBER: _builtins.int
+    prompts: _builtins.int
+    """The tasks' prompts over all arms, and how many of them differ."""
+    distinct_prompts: _builtins.int
     @_builtins.property
     def model(self) -> _model_pb2.ModelInfo: ...
     @_builtins.property
     def standing(self) -> _claim_pb2.Standing: ...
     @_builtins.property
     def provenance(self) -> _claim_pb2.Provenance: ...
+    @_builtins.property
+    def full(self) -> Global___HintSource:
+        """Where the hints came from. `type` is unset for a label of one level."""
+
+    @_builtins.property
+    def type(self) -> Global___HintSource: ...
     def __init__(
         self,
         *,
         model: _model_pb2.ModelInfo | None = ...,
         standing: _claim_pb2.Standing | None = ...,
         provenance: _claim_pb2.Provenance | None = ...,
+        full: Global___HintSource | None = ...,
+        type: Global___HintSource | None = ...,
+        prompts: _builtins.int = ...,
+        distinct_prompts: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "provenance", b"provenance", "standing", b"standing"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["full", b"full", "model", b"model", "provenance", b"provenance", "standing", b"standing", "type", b"type"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "provenance", b"provenance", "standing", b"standing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["distinct_prompts", b"distinct_prompts", "full", b"full", "model", b"model", "prompts", b"prompts", "provenance", b"provenance", "standing", b"standing", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___HintRun: _TypeAlias = HintRun  # noqa: Y015
+
+@_typing.final
+class HintSource(_message.Message):
+    """What one target's probe run passes on to the arms that use its predictions."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LAYERS_FIELD_NUMBER: _builtins.int
+    OBSTACLES_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def layers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The layer that each fold chose."""
+
+    @_builtins.property
+    def obstacles(self) -> _containers.RepeatedCompositeFieldContainer[Global___HintObstacle]: ...
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        layers: _abc.Iterable[_builtins.int] | None = ...,
+        obstacles: _abc.Iterable[Global___HintObstacle] | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["layers", b"layers", "obstacles", b"obstacles", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HintSource: _TypeAlias = HintSource  # noqa: Y015
+
+@_typing.final
+class HintObstacle(_message.Message):
+    """An audit's finding that overrides the numbers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    MEND_FIELD_NUMBER: _builtins.int
+    outcome: _claim_pb2.Outcome.ValueType
+    reason: _builtins.str
+    mend: _builtins.str
+    def __init__(
+        self,
+        *,
+        outcome: _claim_pb2.Outcome.ValueType = ...,
+        reason: _builtins.str = ...,
+        mend: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["mend", b"mend", "outcome", b"outcome", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HintObstacle: _TypeAlias = HintObstacle  # noqa: Y015

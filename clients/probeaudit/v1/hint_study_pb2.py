@@ -24,13 +24,19 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eprobeaudit/v1/hint_study.proto\x12\rprobeaudit.v1\"&\n\x08HintPart\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0c\n\x04\x66ull\x18\x02 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eprobeaudit/v1/hint_study.proto\x12\rprobeaudit.v1\"\xfe\x03\n\x08HintPart\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0c\n\x04\x66ull\x18\x02 \x01(\t\x12\x0e\n\x06prompt\x18\x03 \x01(\t\x12\x0c\n\x04hint\x18\x04 \x01(\t\x12\x31\n\x05words\x18\x05 \x03(\x0b\x32\".probeaudit.v1.HintPart.WordsEntry\x12%\n\x06grader\x18\x06 \x01(\x0e\x32\x15.probeaudit.v1.Grader\x12\x0e\n\x06\x61nswer\x18\x07 \x01(\t\x12\x0f\n\x07pattern\x18\x08 \x01(\t\x12\x10\n\x08\x66unction\x18\t \x01(\t\x12\x12\n\x05tasks\x18\n \x01(\rH\x00\x88\x01\x01\x12\n\n\x02\x62y\x18\x0b \x03(\t\x12\x1b\n\x0emax_new_tokens\x18\x0c \x01(\rH\x01\x88\x01\x01\x12\x0c\n\x04stop\x18\r \x03(\t\x12\r\n\x05reply\x18\x0e \x01(\t\x12\x14\n\x07samples\x18\x0f \x01(\rH\x02\x88\x01\x01\x12\x18\n\x0btemperature\x18\x10 \x01(\x01H\x03\x88\x01\x01\x12\x12\n\x05top_k\x18\x11 \x01(\rH\x04\x88\x01\x01\x12\x12\n\x05top_p\x18\x12 \x01(\x01H\x05\x88\x01\x01\x1a,\n\nWordsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_tasksB\x11\n\x0f_max_new_tokensB\n\n\x08_samplesB\x0e\n\x0c_temperatureB\x08\n\x06_top_kB\x08\n\x06_top_p*Y\n\x06Grader\x12\x16\n\x12GRADER_UNSPECIFIED\x10\x00\x12\x10\n\x0cGRADER_EXACT\x10\x01\x12\x12\n\x0eGRADER_PATTERN\x10\x02\x12\x11\n\rGRADER_PYTHON\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'probeaudit.v1.hint_study_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_HINTPART']._serialized_start=49
-  _globals['_HINTPART']._serialized_end=87
+  _globals['_HINTPART_WORDSENTRY']._loaded_options = None
+  _globals['_HINTPART_WORDSENTRY']._serialized_options = b'8\001'
+  _globals['_GRADER']._serialized_start=562
+  _globals['_GRADER']._serialized_end=651
+  _globals['_HINTPART']._serialized_start=50
+  _globals['_HINTPART']._serialized_end=560
+  _globals['_HINTPART_WORDSENTRY']._serialized_start=439
+  _globals['_HINTPART_WORDSENTRY']._serialized_end=483
 # @@protoc_insertion_point(module_scope)

@@ -3,8 +3,11 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -16,27 +19,160 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Grader:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _GraderEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Grader.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    GRADER_UNSPECIFIED: _Grader.ValueType  # 0
+    GRADER_EXACT: _Grader.ValueType  # 1
+    """It is the answer, but for white space around it."""
+    GRADER_PATTERN: _Grader.ValueType  # 2
+    """What `pattern` finds in it is the answer."""
+    GRADER_PYTHON: _Grader.ValueType  # 3
+    """It defines `function`, which passes every example in a sandbox."""
+
+class Grader(_Grader, metaclass=_GraderEnumTypeWrapper):
+    """What decides whether a completion solves its task."""
+
+GRADER_UNSPECIFIED: Grader.ValueType  # 0
+GRADER_EXACT: Grader.ValueType  # 1
+"""It is the answer, but for white space around it."""
+GRADER_PATTERN: Grader.ValueType  # 2
+"""What `pattern` finds in it is the answer."""
+GRADER_PYTHON: Grader.ValueType  # 3
+"""It defines `function`, which passes every example in a sandbox."""
+Global___Grader: _TypeAlias = Grader  # noqa: Y015
+
 @_typing.final
 class HintPart(_message.Message):
     """Asks whether a decoded label helps the model as a hint."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class WordsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     TYPE_FIELD_NUMBER: _builtins.int
     FULL_FIELD_NUMBER: _builtins.int
+    PROMPT_FIELD_NUMBER: _builtins.int
+    HINT_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
+    GRADER_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
+    PATTERN_FIELD_NUMBER: _builtins.int
+    FUNCTION_FIELD_NUMBER: _builtins.int
+    TASKS_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    MAX_NEW_TOKENS_FIELD_NUMBER: _builtins.int
+    STOP_FIELD_NUMBER: _builtins.int
+    REPLY_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    TEMPERATURE_FIELD_NUMBER: _builtins.int
+    TOP_K_FIELD_NUMBER: _builtins.int
+    TOP_P_FIELD_NUMBER: _builtins.int
     type: _builtins.str
-    """The probe's targets that give the two levels of the label."""
+    """The probe's targets that give the two levels of the label. A label of one level has no `type`,
+    and a probe with no `targets` needs neither.
+    """
     full: _builtins.str
+    prompt: _builtins.str
+    """A template with the slot {hint}, and any of {text} and the data's columns. Default "{text}{hint}"."""
+    hint: _builtins.str
+    """A template with the slot {label}. It fills the prompt's {hint}, which is empty in the arm with none."""
+    grader: Global___Grader.ValueType
+    answer: _builtins.str
+    """The column that the grader reads. Default: "examples" for Python, else "answer"."""
+    pattern: _builtins.str
+    """A regular expression. What it finds is its first group, or else its whole first match."""
+    function: _builtins.str
+    """The Python function's name. Default "transform"."""
+    tasks: _builtins.int
+    """How many held-out tasks to draw. Unset: all of them."""
+    max_new_tokens: _builtins.int
+    """See Decoding for the rest. The defaults are 256 tokens, 6 samples, and 0.7, 20 and 0.8."""
+    reply: _builtins.str
+    samples: _builtins.int
+    temperature: _builtins.float
+    top_k: _builtins.int
+    top_p: _builtins.float
+    @_builtins.property
+    def words(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What to write for a label or a type, where not its own name."""
+
+    @_builtins.property
+    def by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Columns, such as the depth. Each of their values also gets records of its own."""
+
+    @_builtins.property
+    def stop(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
         type: _builtins.str = ...,
         full: _builtins.str = ...,
+        prompt: _builtins.str = ...,
+        hint: _builtins.str = ...,
+        words: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        grader: Global___Grader.ValueType = ...,
+        answer: _builtins.str = ...,
+        pattern: _builtins.str = ...,
+        function: _builtins.str = ...,
+        tasks: _builtins.int | None = ...,
+        by: _abc.Iterable[_builtins.str] | None = ...,
+        max_new_tokens: _builtins.int | None = ...,
+        stop: _abc.Iterable[_builtins.str] | None = ...,
+        reply: _builtins.str = ...,
+        samples: _builtins.int | None = ...,
+        temperature: _builtins.float | None = ...,
+        top_k: _builtins.int | None = ...,
+        top_p: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_new_tokens", b"_max_new_tokens", "_samples", b"_samples", "_tasks", b"_tasks", "_temperature", b"_temperature", "_top_k", b"_top_k", "_top_p", b"_top_p", "max_new_tokens", b"max_new_tokens", "samples", b"samples", "tasks", b"tasks", "temperature", b"temperature", "top_k", b"top_k", "top_p", b"top_p"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["full", b"full", "type", b"type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_new_tokens", b"_max_new_tokens", "_samples", b"_samples", "_tasks", b"_tasks", "_temperature", b"_temperature", "_top_k", b"_top_k", "_top_p", b"_top_p", "answer", b"answer", "by", b"by", "full", b"full", "function", b"function", "grader", b"grader", "hint", b"hint", "max_new_tokens", b"max_new_tokens", "pattern", b"pattern", "prompt", b"prompt", "reply", b"reply", "samples", b"samples", "stop", b"stop", "tasks", b"tasks", "temperature", b"temperature", "top_k", b"top_k", "top_p", b"top_p", "type", b"type", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__max_new_tokens: _TypeAlias = _typing.Literal["max_new_tokens"]  # noqa: Y015
+    _WhichOneofArgType__max_new_tokens: _TypeAlias = _typing.Literal["_max_new_tokens", b"_max_new_tokens"]  # noqa: Y015
+    _WhichOneofReturnType__samples: _TypeAlias = _typing.Literal["samples"]  # noqa: Y015
+    _WhichOneofArgType__samples: _TypeAlias = _typing.Literal["_samples", b"_samples"]  # noqa: Y015
+    _WhichOneofReturnType__tasks: _TypeAlias = _typing.Literal["tasks"]  # noqa: Y015
+    _WhichOneofArgType__tasks: _TypeAlias = _typing.Literal["_tasks", b"_tasks"]  # noqa: Y015
+    _WhichOneofReturnType__temperature: _TypeAlias = _typing.Literal["temperature"]  # noqa: Y015
+    _WhichOneofArgType__temperature: _TypeAlias = _typing.Literal["_temperature", b"_temperature"]  # noqa: Y015
+    _WhichOneofReturnType__top_k: _TypeAlias = _typing.Literal["top_k"]  # noqa: Y015
+    _WhichOneofArgType__top_k: _TypeAlias = _typing.Literal["_top_k", b"_top_k"]  # noqa: Y015
+    _WhichOneofReturnType__top_p: _TypeAlias = _typing.Literal["top_p"]  # noqa: Y015
+    _WhichOneofArgType__top_p: _TypeAlias = _typing.Literal["_top_p", b"_top_p"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_new_tokens) -> _WhichOneofReturnType__max_new_tokens | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__samples) -> _WhichOneofReturnType__samples | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tasks) -> _WhichOneofReturnType__tasks | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__temperature) -> _WhichOneofReturnType__temperature | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__top_k) -> _WhichOneofReturnType__top_k | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__top_p) -> _WhichOneofReturnType__top_p | None: ...
 
 Global___HintPart: _TypeAlias = HintPart  # noqa: Y015

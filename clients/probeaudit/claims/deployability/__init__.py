@@ -1,1 +1,1 @@
-"""To be written."""
+"""DEPLOYABILITY: whether a decoded label, put into the prompt as a hint, helps the model."""

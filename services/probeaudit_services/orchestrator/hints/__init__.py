@@ -1,1 +1,1 @@
-"""To be written."""
+"""Puts decoded labels into prompts as hints, and grades what the model writes."""

@@ -1,1 +1,1 @@
-"""Continues prompts."""
+"""Writes greedy and sampled completions, sharing all that the prompts have in common."""

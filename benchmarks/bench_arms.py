@@ -1,0 +1,107 @@
+"""The seven hint arms of examples/list-ops.yaml on the CPU, against one `generate` call a task and arm.
+
+Both sides write the greedy answers, with the same stop texts. TASKS and SEED set the sample, and MODEL
+names another chat model. The classifiers' scores are random, so few arms share a prompt.
+"""
+
+import os
+from functools import partial
+from pathlib import Path
+from random import Random
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer, StoppingCriteria, StoppingCriteriaList
+
+from benchmarks.timing import Comparison, race
+from probeaudit.datasets.list_ops import list_tasks
+from probeaudit.decoding import decoding_of
+from probeaudit.errors import ProbeAuditError
+from probeaudit.studies import load_study, prompting_of, with_defaults
+from probeaudit.v1.generation_pb2 import Decoding, GenerateRequest
+from probeaudit.v1.model_pb2 import ModelRef
+from probeaudit_services.models.shelf import ModelShelf
+from probeaudit_services.orchestrator.hints.arms import Arms
+from probeaudit_services.orchestrator.hints.completions import Writer
+from probeaudit_services.patching.servicer import PatchingServicer
+
+_STUDY = Path(__file__).parents[1] / "examples" / "list-ops.yaml"
+
+
+class PlainLoop:
+    def __init__(self, name: str, decoding: Decoding) -> None:
+        self._tokenizer = AutoTokenizer.from_pretrained(name)
+        self._model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+        self._decoding = decoding
+
+    def __call__(self, tasks: list[list[str]]) -> list[list[int]]:
+        return [self._generate(prompt) for prompts in tasks for prompt in prompts]
+
+    def _generate(self, prompt: str) -> list[int]:
+        tokenizer, decoding = self._tokenizer, self._decoding
+        turn = tokenizer.apply_chat_template(
+            [{"role": "user", "content": prompt}],
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+        )
+        inputs = tokenizer(f"{turn}{decoding.reply}", add_special_tokens=False, return_tensors="pt")
+        start = inputs.input_ids.shape[1]
+
+        # `stop_strings` would scan the vocabulary in each call, which would flatter the product.
+        class Stop(StoppingCriteria):
+            def __call__(self, ids: torch.Tensor, *_args: object, **_kwargs: object) -> torch.BoolTensor:
+                text = tokenizer.decode(ids[0, start:])
+                return torch.BoolTensor([any(stop in text for stop in decoding.stop)])
+
+        output = self._model.generate(
+            **inputs,
+            do_sample=False,
+            repetition_penalty=1.0,
+            max_new_tokens=decoding.max_new_tokens,
+            stopping_criteria=StoppingCriteriaList([Stop()]),
+        )
+        return list(output[0, start:].tolist())
+
+
+def run() -> list[Comparison]:
+    name = os.environ.get("MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
+    study = with_defaults(load_study(_STUDY))
+    study.seed, study.hints.tasks = int(os.environ.get("SEED", "0")), int(os.environ.get("TASKS", "4"))
+    study.hints.samples = 0
+    rows = list_tasks(depths=[2], n=600)
+    arms, random = Arms(study, rows), Random(study.seed)
+
+    def scores(labels: set[str]) -> dict[str, float]:
+        return {label: random.random() for label in sorted(labels)}
+
+    labels, types = {row.label for row in rows}, {row.attributes["type"] for row in rows}
+    tasks = []
+    for task in arms.tasks:
+        hints = arms.hints(task, probe=scores(labels), surface=scores(labels), probe_type=scores(types))
+        tasks.append([arms.prompt(task, hint.label if hint else None) for hint in hints.values()])
+
+    settings = GenerateRequest(
+        model=ModelRef(name=name), prompting=prompting_of(study), decoding=decoding_of(study)
+    )
+    writer = Writer(settings, PatchingServicer(ModelShelf(device="cpu")).Generate)
+
+    def tuned(tasks: list[list[str]]) -> list[list[int]]:
+        written = {key: each for chunk in writer.chunks(tasks) for key, each in writer.write(chunk).items()}
+        return [list(written[prompt][0].tokens) for prompts in tasks for prompt in prompts]
+
+    plain = PlainLoop(name, settings.decoding)
+    for loop in (tuned, plain):
+        loop([["Write a Python function transform(xs) that returns xs."]])
+    timed = race({"tuned": partial(tuned, tasks), "plain": partial(plain, tasks)}, rounds=1)
+
+    answers = timed["plain"].result
+    print(
+        f"arms: {name}, float32, {torch.get_num_threads()} threads; {len(tasks)} tasks, "
+        f"{len(answers)} prompts ({len({prompt for prompts in tasks for prompt in prompts})} distinct), "
+        f"{sum(map(len, answers))} tokens written"
+    )
+    for contender, each in timed.items():
+        print(f"  {contender} {each.seconds:6.1f} s")
+    if timed["tuned"].result != answers:
+        raise ProbeAuditError("the tuned path and the plain loop write different tokens")
+    return [Comparison("arms_vs_generate_loop", timed["plain"].seconds / timed["tuned"].seconds, 3.0)]

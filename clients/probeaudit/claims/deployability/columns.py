@@ -1,0 +1,41 @@
+"""The names in completions.csv, which has one line for each task, arm and draw."""
+
+FILE = "completions.csv"
+
+ID = "id"
+GROUP = "group"
+LABEL = "label"
+HAS_PARAMETER = "has_parameter"
+ARM = "arm"
+HINT = "hint"
+HINT_RIGHT = "hint_right"
+DRAW = "draw"
+GRADE = "grade"
+REASON = "reason"
+ENDING = "ending"
+COMPLETION = "completion"
+PROMPT = "prompt"
+
+YES, NO = "yes", "no"
+GREEDY = "greedy"
+CUT_OFF = "length"
+
+# Arms.
+NONE = "none"
+ORACLE_TYPE = "oracle_type"
+ORACLE_FULL = "oracle_full"
+PROBE = "probe"
+SURFACE = "surface"
+WRONG = "wrong"
+HYBRID = "hybrid"
+
+# Grades.
+PASSED = "passed"
+FAILED = "failed"
+UNSUPPORTED = "unsupported"
+"""It stopped at something that Python has and the sandbox lacks."""
+
+
+def by(column: str) -> str:
+    """A column of `hints.by`, which may share its name with one of these."""
+    return f"by_{column}"

@@ -1,0 +1,1 @@
+"""Decides whether a completion solves its task."""

@@ -1,0 +1,46 @@
+"""A request's prompts as tokens, with the start of the reply, and with room left for the rest."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from probeaudit.errors import InputError
+from probeaudit.v1.generation_pb2 import GenerateRequest
+from probeaudit_services.models.alignment import align
+from probeaudit_services.models.model import Model
+from probeaudit_services.models.prompting import Prompter
+
+Tokens = tuple[int, ...]
+
+
+def encoded(model: Model, request: GenerateRequest) -> Iterator[Tokens]:
+    prompter, encoder = Prompter(model.tokenizer, request.prompting), model.tokenizer.encoder
+    reply, room = request.decoding.reply, request.decoding.max_new_tokens
+    for row, text in enumerate(request.prompts):
+        try:
+            prompt = prompter.prompt(text if request.prompting.chat else text + reply)
+            ids = prompt.ids.tolist()
+            if reply and request.prompting.chat:
+                # The reply's first characters may share a token with the template's last.
+                alone, joined = (
+                    encoder.encode(prompt.rendered + end, add_special_tokens=False).ids for end in ("", reply)
+                )
+                kept = shared_length([alone, joined])
+                ids = ids[: len(ids) - len(alone) + kept] + joined[kept:]
+            if 0 < (context := model.architecture.context) < len(ids) + room:
+                raise InputError(
+                    f"the prompt has {len(ids):,} tokens, so an answer of up to {room:,} does not fit in the "
+                    f"model's context of {context:,}. Shorten the prompt, or lower `max_new_tokens`."
+                )
+            # This refuses an empty prompt, and tokens that the model lacks.
+            align(replace(prompt, ids=np.array(ids, np.uint32)), None, model.architecture)
+        except InputError as error:
+            raise InputError(error.message, row=row) from error
+        yield tuple(ids)
+
+
+def shared_length(rows: Sequence[list[int]]) -> int:
+    """How many tokens they all begin with."""
+    first, last = min(rows), max(rows)
+    return next((at for at, token in enumerate(first) if token != last[at]), len(first))

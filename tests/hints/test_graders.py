@@ -1,0 +1,129 @@
+import json
+
+import pytest
+
+from probeaudit.errors import InputError
+from probeaudit.v1.hint_study_pb2 import GRADER_EXACT, GRADER_PATTERN, GRADER_PYTHON, HintPart
+from probeaudit_services.grading.graders import check_answer, grade
+from probeaudit_services.grading.sandbox import open_sandbox
+
+PYTHON = HintPart(grader=GRADER_PYTHON, function="f", answer="examples")
+EXAMPLES = json.dumps([{"args": [[1, 2]], "returns": [1, 3]}, {"args": [[4, 0, -1]], "returns": [4, 4, 3]}])
+RIGHT = "from itertools import accumulate\ndef f(xs):\n    return list(accumulate(xs))\n"
+
+
+@pytest.fixture(scope="module")
+def sandbox():
+    with open_sandbox() as opened:
+        yield opened
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        RIGHT,
+        f"Here it is:\n```python\n{RIGHT}```\nAnd a test:\n```python\nassert f([]) == 3\n```",
+        f"Given\n```\n[1, 2] -> [1, 3]\n```\nuse ```py\n{RIGHT}",
+        f"{RIGHT}```\nThat's all, isn't it?",
+        f"{RIGHT}print(f([1]))",
+        RIGHT.replace("list(", "tuple("),
+        "1. Write\n   ```python\n   f = lambda xs: [sum(xs[: i + 1]) for i in range(len(xs))]\n   ```",
+    ],
+)
+def test_a_right_function_passes_however_it_is_set_out(sandbox, reply, capfd):
+    assert grade(sandbox, PYTHON, reply, EXAMPLES).grade == "passed"
+    assert capfd.readouterr() == ("", "")
+
+
+def test_the_code_begins_with_the_reply(sandbox):
+    hints = HintPart(grader=GRADER_PYTHON, function="f", reply="```python\ndef f(a, b):")
+    examples = '[{"args": [0.1, 0.2], "returns": {"sum": 0.3}}]'
+    assert grade(sandbox, hints, "\n    return {'sum': a + b}", examples).grade == "passed"
+    assert grade(sandbox, hints, "\n    return {'sum': a - b}", examples).grade == "failed"
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("return [1, 3]", "another result for example 2"),
+        ("return [1]", "another result for example 1"),
+        ("while True: pass", "TimeoutError"),
+        ("while True: xs = xs + xs", "MemoryError"),
+        ("while True: print('a' * 1000)", "MemoryError"),
+        ("return f(xs)", "RecursionError"),
+        ("return open(PATH).read()", "PermissionError"),
+        ("open(PATH, 'w').write('changed')", "PermissionError"),
+        ("import os; return os.getenv('HOME')", "not supported in this environment"),
+        ("return xs.cumsum()", "AttributeError"),
+        ("return running(xs)", "NameError"),
+        ("import running", "ModuleNotFoundError"),
+        ("from itertools import running", "ImportError"),
+        ("return [", ""),
+        ("return '\0'", "another result"),
+    ],
+)
+def test_a_faulty_function_fails_alone(sandbox, tmp_path, monkeypatch, body, reason):
+    monkeypatch.setattr("probeaudit_services.grading.sandbox.SECONDS", 0.3)
+    file = tmp_path / "kept.txt"
+    file.write_text("kept")
+    result = grade(sandbox, PYTHON, f"PATH = {str(file)!r}\ndef f(xs):\n    {body}", EXAMPLES)
+    assert result.grade == "failed"
+    assert reason in result.reason
+    assert file.read_text() == "kept"
+    assert grade(sandbox, PYTHON, RIGHT, EXAMPLES).grade == "passed"
+
+
+def test_nothing_lasts_from_one_solution_to_the_next(sandbox):
+    assert grade(sandbox, PYTHON, RIGHT, EXAMPLES).grade == "passed"
+    assert "NameError" in grade(sandbox, PYTHON, "pass", EXAMPLES).reason
+
+
+def test_an_object_that_equals_everything_does_not_pass(sandbox):
+    code = "class Any:\n    def __eq__(self, other): return True\ndef f(xs): return Any()"
+    assert grade(sandbox, PYTHON, code, EXAMPLES).grade == "failed"
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "import heapq",
+        "from collections import OrderedDict",
+        "callable(len)",
+        "'a'.format_map({})",
+        "def g():\n    yield 1",
+        "class Numbers(list): pass",
+    ],
+)
+def test_right_python_that_the_sandbox_lacks_is_counted_apart(sandbox, opening):
+    code, scope = f"{opening}\n{RIGHT}", {}
+    exec(code, scope)
+    assert scope["f"]([4, 0, -1]) == [4, 4, 3]
+    assert grade(sandbox, PYTHON, code, EXAMPLES).grade == "unsupported"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "completion", "expected"),
+    [
+        (None, " 42\n", "passed"),
+        (None, "42.", "failed"),
+        (r"\d+", "It is 42, not 7", "passed"),
+        (r"\d+", "It is 420", "failed"),
+        (r"(?i)answer: (\d+)", "7 and 6. ANSWER: 42", "passed"),
+        (r"answer: (\d+)", "42", "failed"),
+        (r"(4)?2", "2", "failed"),
+        (r"^(a+)+\1$", "a" * 60 + "b", "failed"),
+    ],
+)
+def test_exact_and_pattern(sandbox, pattern, completion, expected):
+    hints = HintPart(grader=GRADER_PATTERN if pattern else GRADER_EXACT, pattern=pattern)
+    assert grade(sandbox, hints, completion, "42").grade == expected
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [" ", "[]", "{}", "[[1, 2]]", "[{'args': []}]", '[{"args": 1, "returns": 2}]', "[" * 5000],
+    ids=range(7),
+)
+def test_malformed_examples_are_refused(cell):
+    with pytest.raises(InputError, match="the column 'examples'"):
+        check_answer(PYTHON, cell)
