@@ -26,7 +26,7 @@ def peer_python(*requirements: str) -> Path:
         venv.create(folder, clear=True, symlinks=True)
         packages = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}))
         (packages / "project.pth").write_text(sysconfig.get_path("purelib"))
-        pip = [python, "-m", "pip", "install", "--quiet", "--no-compile", "--no-warn-conflicts"]
+        pip = [str(python), "-m", "pip", "install", "--quiet", "--no-compile", "--no-warn-conflicts"]
         if subprocess.run([*pip, *wanted], check=False).returncode:
             raise ProbeAuditError(f"pip could not install {requirements[0]} beside this environment's torch")
         stamp.write_text(" ".join(wanted))

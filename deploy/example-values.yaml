@@ -5,7 +5,8 @@ image:
 
 models:
   distilbert/distilgpt2: { cpus: 2, threads: 2 }
-  Qwen/Qwen2.5-Coder-1.5B: { gpus: 0.5, max_replicas: 2, dtype: bfloat16 }
+  # Half of the GPU for extraction's replica, and half for patching's.
+  Qwen/Qwen2.5-Coder-1.5B: { gpus: 0.5, dtype: bfloat16, patching: { gpus: 0.5, idle_seconds: 60 } }
 
 blobs:
   s3:

@@ -66,6 +66,7 @@ services:
       PROBEAUDIT_SERVICES__EXTRACTION: extraction:7470
       PROBEAUDIT_SERVICES__PROBING: probing:7470
       PROBEAUDIT_SERVICES__SURFACE: surface:7470
+      PROBEAUDIT_SERVICES__PATCHING: patching:7470
     ports: ["127.0.0.1:7470:7470", "127.0.0.1:7471:7471"]
     volumes: ["blobs:/data"]
     networks: [compute, stores]
@@ -75,6 +76,7 @@ services:
       extraction: { condition: service_started }
       probing: { condition: service_started }
       surface: { condition: service_started }
+      patching: { condition: service_started }
 
   extraction:
     <<: *front
@@ -87,6 +89,10 @@ services:
   surface:
     <<: *front
     command: [service, surface]
+
+  patching:
+    <<: *front
+    command: [service, patching]
 
   ray:
     <<: *ray-node

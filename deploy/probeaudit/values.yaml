@@ -16,7 +16,7 @@ tls:
   secretName: probeaudit-tls
   # Serves clients without TLS. Only for use behind a proxy that ends it.
   plaintext: false
-  # A Secret with ca.crt, tls.crt and tls.key, for the names of the three fronts' Services. Empty: the
+  # A Secret with ca.crt, tls.crt and tls.key, for the names of the four fronts' Services. Empty: the
   # orchestrator calls them in the clear.
   servicesSecretName: ""
 
@@ -60,7 +60,7 @@ orchestrator:
     requests: { cpu: "1", memory: 2Gi }
     limits: { memory: 8Gi }
 
-# For each of extraction, probing and surface. A front computes nothing: its replicas on Ray do.
+# For each of extraction, probing, surface and patching. A front computes nothing: its replicas on Ray do.
 fronts:
   replicas: 1
   resources:

@@ -36,6 +36,8 @@ class AllowedModel(Scaling, frozen=True):
     """A hub id or a folder. Empty: the entry's own name."""
     revision: str = ""
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
+    patching: Scaling | None = None
+    """Patching's replicas, each with its own copy of the model. Unset: as extraction's, from none."""
 
 
 class Limits(BaseModel, extra="forbid", frozen=True):
@@ -124,8 +126,12 @@ class Settings(BaseSettings):
 
     def scaling(self, service: str, source: str | None = None) -> Scaling:
         """`source` is given for a service that runs a model."""
-        known = self.replicas.get(service) if source is None else self.sources.get(source)
-        return known or Scaling()
+        if source is None:
+            return self.replicas.get(service, Scaling())
+        model = self.sources.get(source, AllowedModel())
+        if service == "patching":
+            return model.patching or model.model_copy(update={"min_replicas": 0})
+        return model
 
 
 _Kind = TypeVar("_Kind", bound=BaseSettings)

@@ -29,6 +29,8 @@ def rules(owned):
     task = {"labels": [0, 1, 0, 1], "classes": 2, "parts": [0, 0, 1, 1]}
     array = {"shape": [4, 1], "data": "AAAAAAAAgD8AAAAAAACAPw=="}
     rows = [{"text": text, "label": text} for text in "abab"]
+    pair = {"clean": "a fox in the sun", "corrupt": "a dog in the sun", "answer": " fox", "foil": " dog"}
+    pairs = {"model": {"name": "tiny"}, "pairs": [pair]}
     return {
         "UploadDataset": ({"probe_rows": rows}, OK),
         "SubmitStudy": (
@@ -51,6 +53,10 @@ def rules(owned):
         "Extract": (sites, OK),
         "FitProbes": ({"plan": {"tasks": [task]}, "rows": array}, OK),
         "FitSurface": ({"plan": {"family": "FAMILY_TEXT", "task": task}, "rows": rows}, OK),
+        "AlignPairs": (pairs, OK),
+        "Patch": (pairs | {"layer": 1}, OK),
+        "Sweep": (pairs | {"cells": [{"layer": 1, "position": 2}]}, OK),
+        "Generate": ({"model": {"name": "tiny"}, "prompts": ["a"], "decoding": {"max_new_tokens": 1}}, OK),
     }
 
 
@@ -122,7 +128,7 @@ def test_the_compute_services_answer_only_the_orchestrator(owned):
     table, secret = rules(owned), owned.stack.settings.internal_token.get_secret_value()
     with open_channel(owned.stack.services.address, tls=False) as channel:
         methods = [method for method in methods_of(channel) if method.name not in PUBLIC]
-        assert len(methods) == 5
+        assert len(methods) == 9
         for method in methods:
             for token in (None, owned.tokens["owner"]):
                 assert call(channel, method, table[method.name][0], token)[0] == REFUSED

@@ -1,14 +1,87 @@
-"""To be written."""
+"""A patch study's exhibits: each direction with its controls, and a sweep's heat map."""
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from probeaudit.claims.causal.sweeps import cell_effects
+from probeaudit.claims.causal.wording import GERUNDS, amounts, control_name, level, shares
 from probeaudit.claims.evidence import Evidence
 from probeaudit.report.exhibits import Exhibit
 from probeaudit.v1.claim_pb2 import Claim
-from probeaudit.v1.patch_result_pb2 import PatchRun
+from probeaudit.v1.patch_result_pb2 import PatchRun, SweepRun
 from probeaudit.v1.study_pb2 import Study
+
+_MOST_LABELS = 48
 
 
 def exhibits(study: Study, run: PatchRun, evidence: Evidence, claims: Sequence[Claim]) -> Iterator[Exhibit]:
     """`claims` are this run's."""
-    yield from ()
+    for claim in claims:
+        if run.HasField("sweep"):
+            yield _heat_map(run.sweep, evidence, claim)
+        elif claim.patching.directions:
+            yield _directions(run, claim)
+
+
+def _directions(run: PatchRun, claim: Claim) -> Exhibit:
+    found = claim.patching
+    table = [
+        ["", *(GERUNDS[each.name] for each in found.directions)],
+        ["effect", *(amounts(each.effect) for each in found.directions)],
+        ["recovery", *(shares(e.recovery) if e.HasField("recovery") else "no gap" for e in found.directions)],
+    ]
+    for controls in zip(*(each.controls for each in found.directions), strict=True):
+        name = control_name(controls[0].name)
+        table.append([f"effect of {name}", *(f"{control.score:+.3f}" for control in controls)])
+        table.append([f"patch minus {name}", *map(amounts, controls)])
+    part = "The probe's subspace" if run.site.HasField("subspace") else "The full residual"
+    return Exhibit(
+        f"{part} at {run.site.description} in layer {run.site.layer}",
+        f"The readout is the {found.readout}: {found.clean:+.4f} for clean prompts and {found.corrupt:+.4f} "
+        f"for corrupt, a gap of {amounts(found.gap)}. Denoising puts a clean state into a corrupt prompt, "
+        f"and noising the reverse. Transfer is positive in both. Intervals are {level(claim)}.",
+        table=table,
+    )
+
+
+def _heat_map(sweep: SweepRun, evidence: Evidence, claim: Claim) -> Exhibit:
+    found, layers, width = claim.patching, list(sweep.layers), len(sweep.clean_tokens)
+    has_gap = any(each.HasField("recovery") for each in found.directions)
+    grid = cell_effects(sweep, evidence).mean(axis=0) / (found.gap.estimate if has_gap else 1)
+    reach = max(float(np.abs(grid).max()), 1 if has_gap else 1e-6)
+
+    figure = Figure(figsize=(7.5, min(2.4 + 0.2 * len(layers), 9)))
+    axes = figure.subplots()
+    image = axes.imshow(
+        grid, cmap="RdBu", vmin=-reach, vmax=reach, origin="lower", aspect="auto", interpolation="none"
+    )
+    figure.colorbar(image, label="recovery" if has_gap else "effect")
+    for cell in sweep.working:
+        corner = (cell.position - 0.5, layers.index(cell.layer) - 0.5)
+        axes.add_patch(Rectangle(corner, 1, 1, hatch="////", fill=False, edgecolor="0.7", linewidth=0))
+    if claim.estimand.layers:
+        position = int(claim.estimand.site.split()[-1])
+        corner = (position - 0.5, layers.index(claim.estimand.layers[0]) - 0.5)
+        axes.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor="darkorange", linewidth=2))
+    positions, rows = (range(0, count, -(-count // _MOST_LABELS)) for count in (width, len(layers)))
+    axes.set_xticks(positions, [_label(sweep, at) for at in positions], rotation=90)
+    axes.set_yticks(rows, [str(layers[row]) for row in rows])
+    axes.set(xlabel="position, with the first pair's tokens", ylabel="layer")
+    scale = (
+        "as a share of the gap" if has_gap else "in the readout's own units, as there is no gap to divide by"
+    )
+    return Exhibit(
+        "Denoising, by layer and position",
+        f"The mean effect of one clean state in the corrupt prompt, {scale}. The {found.readout} is "
+        f"{found.clean:+.4f} for clean prompts and {found.corrupt:+.4f} for corrupt. Hatched cells work by "
+        "construction, and the outlined one is the strongest of the rest. The map is exploratory.",
+        figure=figure,
+    )
+
+
+def _label(sweep: SweepRun, position: int) -> str:
+    tokens = dict.fromkeys((sweep.clean_tokens[position], sweep.corrupt_tokens[position]))
+    return f"{' / '.join(repr(token.strip(' ') or token)[1:-1][:14] for token in tokens)}  {position}"

@@ -24,10 +24,11 @@ _sym_db = _symbol_database.Default()
 
 from probeaudit.v1 import fitting_pb2 as probeaudit_dot_v1_dot_fitting__pb2
 from probeaudit.v1 import model_pb2 as probeaudit_dot_v1_dot_model__pb2
+from probeaudit.v1 import patch_study_pb2 as probeaudit_dot_v1_dot_patch__study__pb2
 from probeaudit.v1 import study_pb2 as probeaudit_dot_v1_dot_study__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19probeaudit/v1/claim.proto\x12\rprobeaudit.v1\x1a\x1bprobeaudit/v1/fitting.proto\x1a\x19probeaudit/v1/model.proto\x1a\x19probeaudit/v1/study.proto\"\xec\x03\n\x05\x43laim\x12!\n\x04kind\x18\x01 \x01(\x0e\x32\x13.probeaudit.v1.Kind\x12\'\n\x07outcome\x18\x02 \x01(\x0e\x32\x16.probeaudit.v1.Outcome\x12\x10\n\x08\x65stimate\x18\x03 \x01(\x01\x12\r\n\x05lower\x18\x04 \x01(\x01\x12\r\n\x05upper\x18\x05 \x01(\x01\x12\x11\n\tstatement\x18\x06 \x01(\t\x12)\n\x08\x65stimand\x18\x07 \x01(\x0b\x32\x17.probeaudit.v1.Estimand\x12-\n\ncomparator\x18\x08 \x01(\x0b\x32\x19.probeaudit.v1.Comparator\x12\x32\n\rmatching_unit\x18\t \x01(\x0b\x32\x1b.probeaudit.v1.MatchingUnit\x12/\n\x0buncertainty\x18\n \x01(\x0b\x32\x1a.probeaudit.v1.Uncertainty\x12+\n\tfalsifier\x18\x0b \x01(\x0b\x32\x18.probeaudit.v1.Falsifier\x12\x0e\n\x06limits\x18\x0c \x03(\t\x12)\n\x08standing\x18\r \x01(\x0b\x32\x17.probeaudit.v1.Standing\x12-\n\nprovenance\x18\x0e \x01(\x0b\x32\x19.probeaudit.v1.Provenance\"\xc0\x01\n\x08\x45stimand\x12\x10\n\x08quantity\x18\x01 \x01(\t\x12%\n\x06metric\x18\x02 \x01(\x0e\x32\x15.probeaudit.v1.Metric\x12\r\n\x05model\x18\x03 \x01(\t\x12\x0c\n\x04site\x18\x04 \x01(\t\x12\x0e\n\x06layers\x18\x05 \x03(\r\x12\r\n\x05score\x18\x06 \x01(\x01\x12\x0e\n\x06margin\x18\x07 \x01(\x01\x12\x0e\n\x06target\x18\x08 \x01(\t\x12\x0e\n\x06subset\x18\t \x01(\t\x12\x0f\n\x07variant\x18\n \x01(\t\"i\n\nComparator\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tselection\x18\x02 \x01(\t\x12\r\n\x05score\x18\x03 \x01(\x01\x12+\n\ncandidates\x18\x04 \x03(\x0b\x32\x17.probeaudit.v1.Contrast\"i\n\x08\x43ontrast\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x10\n\x08\x65stimate\x18\x03 \x01(\x01\x12\r\n\x05lower\x18\x04 \x01(\x01\x12\r\n\x05upper\x18\x05 \x01(\x01\x12\x10\n\x08required\x18\x06 \x01(\x08\"O\n\x0cMatchingUnit\x12\x0e\n\x06paired\x18\x01 \x01(\t\x12\x11\n\tresampled\x18\x02 \x01(\t\x12\x0c\n\x04rows\x18\x03 \x01(\r\x12\x0e\n\x06groups\x18\x04 \x01(\r\"\x92\x01\n\x0bUncertainty\x12-\n\x06method\x18\x01 \x01(\x0e\x32\x1d.probeaudit.v1.IntervalMethod\x12\r\n\x05level\x18\x02 \x01(\x01\x12\x11\n\tresamples\x18\x03 \x01(\r\x12\x0c\n\x04seed\x18\x04 \x01(\r\x12\x10\n\x08widening\x18\x05 \x01(\x01\x12\x12\n\nheld_fixed\x18\x06 \x01(\t\"C\n\tFalsifier\x12\x0c\n\x04test\x18\x01 \x01(\t\x12\x18\n\x0bmore_groups\x18\x02 \x01(\rH\x00\x88\x01\x01\x42\x0e\n\x0c_more_groups\"W\n\x08Standing\x12+\n\x06status\x18\x01 \x01(\x0e\x32\x1b.probeaudit.v1.Registration\x12\x0e\n\x06ledger\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\x8d\x02\n\nProvenance\x12\x0f\n\x07weights\x18\x01 \x01(\t\x12#\n\x05\x64type\x18\x02 \x01(\x0e\x32\x14.probeaudit.v1.Dtype\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\tdata_hash\x18\x04 \x01(\t\x12\x11\n\tspec_hash\x18\x05 \x01(\t\x12\x39\n\x08versions\x18\x06 \x03(\x0b\x32\'.probeaudit.v1.Provenance.VersionsEntry\x12\x10\n\x08\x65vidence\x18\x07 \x01(\t\x12\x15\n\revidence_hash\x18\x08 \x01(\t\x1a/\n\rVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01*\xc6\x01\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11KIND_DECODABILITY\x10\x01\x12\x14\n\x10KIND_SELECTIVITY\x10\x02\x12\x17\n\x13KIND_BEYOND_SURFACE\x10\x03\x12\x13\n\x0fKIND_COMPARISON\x10\x04\x12\x0f\n\x0bKIND_CAUSAL\x10\x05\x12\x11\n\rKIND_RENAMING\x10\x06\x12\x11\n\rKIND_TRANSFER\x10\x07\x12\x16\n\x12KIND_DEPLOYABILITY\x10\x08*\x9b\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x16\n\x12OUTCOME_CONFOUNDED\x10\x01\x12\x19\n\x15OUTCOME_UNINFORMATIVE\x10\x02\x12\x13\n\x0fOUTCOME_BOUNDED\x10\x03\x12\x15\n\x11OUTCOME_SUPPORTED\x10\x04\x12\x18\n\x14OUTCOME_INCONCLUSIVE\x10\x05*g\n\x0cRegistration\x12\x1c\n\x18REGISTRATION_UNSPECIFIED\x10\x00\x12\x1c\n\x18REGISTRATION_EXPLORATORY\x10\x01\x12\x1b\n\x17REGISTRATION_REGISTERED\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19probeaudit/v1/claim.proto\x12\rprobeaudit.v1\x1a\x1bprobeaudit/v1/fitting.proto\x1a\x19probeaudit/v1/model.proto\x1a\x1fprobeaudit/v1/patch_study.proto\x1a\x19probeaudit/v1/study.proto\"\x97\x04\n\x05\x43laim\x12!\n\x04kind\x18\x01 \x01(\x0e\x32\x13.probeaudit.v1.Kind\x12\'\n\x07outcome\x18\x02 \x01(\x0e\x32\x16.probeaudit.v1.Outcome\x12\x10\n\x08\x65stimate\x18\x03 \x01(\x01\x12\r\n\x05lower\x18\x04 \x01(\x01\x12\r\n\x05upper\x18\x05 \x01(\x01\x12\x11\n\tstatement\x18\x06 \x01(\t\x12)\n\x08\x65stimand\x18\x07 \x01(\x0b\x32\x17.probeaudit.v1.Estimand\x12-\n\ncomparator\x18\x08 \x01(\x0b\x32\x19.probeaudit.v1.Comparator\x12\x32\n\rmatching_unit\x18\t \x01(\x0b\x32\x1b.probeaudit.v1.MatchingUnit\x12/\n\x0buncertainty\x18\n \x01(\x0b\x32\x1a.probeaudit.v1.Uncertainty\x12+\n\tfalsifier\x18\x0b \x01(\x0b\x32\x18.probeaudit.v1.Falsifier\x12\x0e\n\x06limits\x18\x0c \x03(\t\x12)\n\x08standing\x18\r \x01(\x0b\x32\x17.probeaudit.v1.Standing\x12-\n\nprovenance\x18\x0e \x01(\x0b\x32\x19.probeaudit.v1.Provenance\x12)\n\x08patching\x18\x0f \x01(\x0b\x32\x17.probeaudit.v1.Patching\"\xb2\x01\n\x08Patching\x12\x0f\n\x07readout\x18\x01 \x01(\t\x12\r\n\x05\x63lean\x18\x02 \x01(\x01\x12\x0f\n\x07\x63orrupt\x18\x03 \x01(\x01\x12$\n\x03gap\x18\x04 \x01(\x0b\x32\x17.probeaudit.v1.Estimate\x12,\n\ndirections\x18\x05 \x03(\x0b\x32\x18.probeaudit.v1.Direction\x12!\n\x04gate\x18\x06 \x01(\x0b\x32\x13.probeaudit.v1.Gate\"\x98\x01\n\tDirection\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x06\x65\x66\x66\x65\x63t\x18\x02 \x01(\x0b\x32\x17.probeaudit.v1.Estimate\x12)\n\x08recovery\x18\x03 \x01(\x0b\x32\x17.probeaudit.v1.Estimate\x12)\n\x08\x63ontrols\x18\x04 \x03(\x0b\x32\x17.probeaudit.v1.Contrast\":\n\x08\x45stimate\x12\x10\n\x08\x65stimate\x18\x01 \x01(\x01\x12\r\n\x05lower\x18\x02 \x01(\x01\x12\r\n\x05upper\x18\x03 \x01(\x01\"\xc0\x01\n\x08\x45stimand\x12\x10\n\x08quantity\x18\x01 \x01(\t\x12%\n\x06metric\x18\x02 \x01(\x0e\x32\x15.probeaudit.v1.Metric\x12\r\n\x05model\x18\x03 \x01(\t\x12\x0c\n\x04site\x18\x04 \x01(\t\x12\x0e\n\x06layers\x18\x05 \x03(\r\x12\r\n\x05score\x18\x06 \x01(\x01\x12\x0e\n\x06margin\x18\x07 \x01(\x01\x12\x0e\n\x06target\x18\x08 \x01(\t\x12\x0e\n\x06subset\x18\t \x01(\t\x12\x0f\n\x07variant\x18\n \x01(\t\"i\n\nComparator\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tselection\x18\x02 \x01(\t\x12\r\n\x05score\x18\x03 \x01(\x01\x12+\n\ncandidates\x18\x04 \x03(\x0b\x32\x17.probeaudit.v1.Contrast\"i\n\x08\x43ontrast\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x10\n\x08\x65stimate\x18\x03 \x01(\x01\x12\r\n\x05lower\x18\x04 \x01(\x01\x12\r\n\x05upper\x18\x05 \x01(\x01\x12\x10\n\x08required\x18\x06 \x01(\x08\"O\n\x0cMatchingUnit\x12\x0e\n\x06paired\x18\x01 \x01(\t\x12\x11\n\tresampled\x18\x02 \x01(\t\x12\x0c\n\x04rows\x18\x03 \x01(\r\x12\x0e\n\x06groups\x18\x04 \x01(\r\"\x92\x01\n\x0bUncertainty\x12-\n\x06method\x18\x01 \x01(\x0e\x32\x1d.probeaudit.v1.IntervalMethod\x12\r\n\x05level\x18\x02 \x01(\x01\x12\x11\n\tresamples\x18\x03 \x01(\r\x12\x0c\n\x04seed\x18\x04 \x01(\r\x12\x10\n\x08widening\x18\x05 \x01(\x01\x12\x12\n\nheld_fixed\x18\x06 \x01(\t\"C\n\tFalsifier\x12\x0c\n\x04test\x18\x01 \x01(\t\x12\x18\n\x0bmore_groups\x18\x02 \x01(\rH\x00\x88\x01\x01\x42\x0e\n\x0c_more_groups\"W\n\x08Standing\x12+\n\x06status\x18\x01 \x01(\x0e\x32\x1b.probeaudit.v1.Registration\x12\x0e\n\x06ledger\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\x8d\x02\n\nProvenance\x12\x0f\n\x07weights\x18\x01 \x01(\t\x12#\n\x05\x64type\x18\x02 \x01(\x0e\x32\x14.probeaudit.v1.Dtype\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\tdata_hash\x18\x04 \x01(\t\x12\x11\n\tspec_hash\x18\x05 \x01(\t\x12\x39\n\x08versions\x18\x06 \x03(\x0b\x32\'.probeaudit.v1.Provenance.VersionsEntry\x12\x10\n\x08\x65vidence\x18\x07 \x01(\t\x12\x15\n\revidence_hash\x18\x08 \x01(\t\x1a/\n\rVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01*\xc6\x01\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11KIND_DECODABILITY\x10\x01\x12\x14\n\x10KIND_SELECTIVITY\x10\x02\x12\x17\n\x13KIND_BEYOND_SURFACE\x10\x03\x12\x13\n\x0fKIND_COMPARISON\x10\x04\x12\x0f\n\x0bKIND_CAUSAL\x10\x05\x12\x11\n\rKIND_RENAMING\x10\x06\x12\x11\n\rKIND_TRANSFER\x10\x07\x12\x16\n\x12KIND_DEPLOYABILITY\x10\x08*\x9b\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x16\n\x12OUTCOME_CONFOUNDED\x10\x01\x12\x19\n\x15OUTCOME_UNINFORMATIVE\x10\x02\x12\x13\n\x0fOUTCOME_BOUNDED\x10\x03\x12\x15\n\x11OUTCOME_SUPPORTED\x10\x04\x12\x18\n\x14OUTCOME_INCONCLUSIVE\x10\x05*g\n\x0cRegistration\x12\x1c\n\x18REGISTRATION_UNSPECIFIED\x10\x00\x12\x1c\n\x18REGISTRATION_EXPLORATORY\x10\x01\x12\x1b\n\x17REGISTRATION_REGISTERED\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,30 +37,36 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PROVENANCE_VERSIONSENTRY']._loaded_options = None
   _globals['_PROVENANCE_VERSIONSENTRY']._serialized_options = b'8\001'
-  _globals['_KIND']._serialized_start=1692
-  _globals['_KIND']._serialized_end=1890
-  _globals['_OUTCOME']._serialized_start=1893
-  _globals['_OUTCOME']._serialized_end=2048
-  _globals['_REGISTRATION']._serialized_start=2050
-  _globals['_REGISTRATION']._serialized_end=2153
-  _globals['_CLAIM']._serialized_start=128
-  _globals['_CLAIM']._serialized_end=620
-  _globals['_ESTIMAND']._serialized_start=623
-  _globals['_ESTIMAND']._serialized_end=815
-  _globals['_COMPARATOR']._serialized_start=817
-  _globals['_COMPARATOR']._serialized_end=922
-  _globals['_CONTRAST']._serialized_start=924
-  _globals['_CONTRAST']._serialized_end=1029
-  _globals['_MATCHINGUNIT']._serialized_start=1031
-  _globals['_MATCHINGUNIT']._serialized_end=1110
-  _globals['_UNCERTAINTY']._serialized_start=1113
-  _globals['_UNCERTAINTY']._serialized_end=1259
-  _globals['_FALSIFIER']._serialized_start=1261
-  _globals['_FALSIFIER']._serialized_end=1328
-  _globals['_STANDING']._serialized_start=1330
-  _globals['_STANDING']._serialized_end=1417
-  _globals['_PROVENANCE']._serialized_start=1420
-  _globals['_PROVENANCE']._serialized_end=1689
-  _globals['_PROVENANCE_VERSIONSENTRY']._serialized_start=1642
-  _globals['_PROVENANCE_VERSIONSENTRY']._serialized_end=1689
+  _globals['_KIND']._serialized_start=2164
+  _globals['_KIND']._serialized_end=2362
+  _globals['_OUTCOME']._serialized_start=2365
+  _globals['_OUTCOME']._serialized_end=2520
+  _globals['_REGISTRATION']._serialized_start=2522
+  _globals['_REGISTRATION']._serialized_end=2625
+  _globals['_CLAIM']._serialized_start=161
+  _globals['_CLAIM']._serialized_end=696
+  _globals['_PATCHING']._serialized_start=699
+  _globals['_PATCHING']._serialized_end=877
+  _globals['_DIRECTION']._serialized_start=880
+  _globals['_DIRECTION']._serialized_end=1032
+  _globals['_ESTIMATE']._serialized_start=1034
+  _globals['_ESTIMATE']._serialized_end=1092
+  _globals['_ESTIMAND']._serialized_start=1095
+  _globals['_ESTIMAND']._serialized_end=1287
+  _globals['_COMPARATOR']._serialized_start=1289
+  _globals['_COMPARATOR']._serialized_end=1394
+  _globals['_CONTRAST']._serialized_start=1396
+  _globals['_CONTRAST']._serialized_end=1501
+  _globals['_MATCHINGUNIT']._serialized_start=1503
+  _globals['_MATCHINGUNIT']._serialized_end=1582
+  _globals['_UNCERTAINTY']._serialized_start=1585
+  _globals['_UNCERTAINTY']._serialized_end=1731
+  _globals['_FALSIFIER']._serialized_start=1733
+  _globals['_FALSIFIER']._serialized_end=1800
+  _globals['_STANDING']._serialized_start=1802
+  _globals['_STANDING']._serialized_end=1889
+  _globals['_PROVENANCE']._serialized_start=1892
+  _globals['_PROVENANCE']._serialized_end=2161
+  _globals['_PROVENANCE_VERSIONSENTRY']._serialized_start=2114
+  _globals['_PROVENANCE_VERSIONSENTRY']._serialized_end=2161
 # @@protoc_insertion_point(module_scope)

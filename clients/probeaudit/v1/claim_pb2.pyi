@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from probeaudit.v1 import fitting_pb2 as _fitting_pb2
 from probeaudit.v1 import model_pb2 as _model_pb2
+from probeaudit.v1 import patch_study_pb2 as _patch_study_pb2
 from probeaudit.v1 import study_pb2 as _study_pb2
 import builtins as _builtins
 import sys
@@ -137,6 +138,7 @@ class Claim(_message.Message):
     LIMITS_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
     PROVENANCE_FIELD_NUMBER: _builtins.int
+    PATCHING_FIELD_NUMBER: _builtins.int
     kind: Global___Kind.ValueType
     outcome: Global___Outcome.ValueType
     estimate: _builtins.float
@@ -162,6 +164,10 @@ class Claim(_message.Message):
     def standing(self) -> Global___Standing: ...
     @_builtins.property
     def provenance(self) -> Global___Provenance: ...
+    @_builtins.property
+    def patching(self) -> Global___Patching:
+        """Only in a CAUSAL record, whose estimate is the weaker direction's recovery."""
+
     def __init__(
         self,
         *,
@@ -179,14 +185,120 @@ class Claim(_message.Message):
         limits: _abc.Iterable[_builtins.str] | None = ...,
         standing: Global___Standing | None = ...,
         provenance: Global___Provenance | None = ...,
+        patching: Global___Patching | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["comparator", b"comparator", "estimand", b"estimand", "falsifier", b"falsifier", "matching_unit", b"matching_unit", "provenance", b"provenance", "standing", b"standing", "uncertainty", b"uncertainty"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["comparator", b"comparator", "estimand", b"estimand", "falsifier", b"falsifier", "matching_unit", b"matching_unit", "patching", b"patching", "provenance", b"provenance", "standing", b"standing", "uncertainty", b"uncertainty"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["comparator", b"comparator", "estimand", b"estimand", "estimate", b"estimate", "falsifier", b"falsifier", "kind", b"kind", "limits", b"limits", "lower", b"lower", "matching_unit", b"matching_unit", "outcome", b"outcome", "provenance", b"provenance", "standing", b"standing", "statement", b"statement", "uncertainty", b"uncertainty", "upper", b"upper"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comparator", b"comparator", "estimand", b"estimand", "estimate", b"estimate", "falsifier", b"falsifier", "kind", b"kind", "limits", b"limits", "lower", b"lower", "matching_unit", b"matching_unit", "outcome", b"outcome", "patching", b"patching", "provenance", b"provenance", "standing", b"standing", "statement", b"statement", "uncertainty", b"uncertainty", "upper", b"upper"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Claim: _TypeAlias = Claim  # noqa: Y015
+
+@_typing.final
+class Patching(_message.Message):
+    """What a patch did to the readout."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    READOUT_FIELD_NUMBER: _builtins.int
+    CLEAN_FIELD_NUMBER: _builtins.int
+    CORRUPT_FIELD_NUMBER: _builtins.int
+    GAP_FIELD_NUMBER: _builtins.int
+    DIRECTIONS_FIELD_NUMBER: _builtins.int
+    GATE_FIELD_NUMBER: _builtins.int
+    readout: _builtins.str
+    clean: _builtins.float
+    """The mean readouts without a patch, and the first minus the second."""
+    corrupt: _builtins.float
+    @_builtins.property
+    def gap(self) -> Global___Estimate: ...
+    @_builtins.property
+    def directions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Direction]: ...
+    @_builtins.property
+    def gate(self) -> _patch_study_pb2.Gate: ...
+    def __init__(
+        self,
+        *,
+        readout: _builtins.str = ...,
+        clean: _builtins.float = ...,
+        corrupt: _builtins.float = ...,
+        gap: Global___Estimate | None = ...,
+        directions: _abc.Iterable[Global___Direction] | None = ...,
+        gate: _patch_study_pb2.Gate | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["gap", b"gap", "gate", b"gate"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clean", b"clean", "corrupt", b"corrupt", "directions", b"directions", "gap", b"gap", "gate", b"gate", "readout", b"readout"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Patching: _TypeAlias = Patching  # noqa: Y015
+
+@_typing.final
+class Direction(_message.Message):
+    """A patch in one direction, signed so that transfer is positive."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    EFFECT_FIELD_NUMBER: _builtins.int
+    RECOVERY_FIELD_NUMBER: _builtins.int
+    CONTROLS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """"denoise" or "noise"."""
+    @_builtins.property
+    def effect(self) -> Global___Estimate: ...
+    @_builtins.property
+    def recovery(self) -> Global___Estimate:
+        """The effect over the gap. Unset where there is no gap to divide by."""
+
+    @_builtins.property
+    def controls(self) -> _containers.RepeatedCompositeFieldContainer[Global___Contrast]:
+        """The effect minus each control's."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        effect: Global___Estimate | None = ...,
+        recovery: Global___Estimate | None = ...,
+        controls: _abc.Iterable[Global___Contrast] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["effect", b"effect", "recovery", b"recovery"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["controls", b"controls", "effect", b"effect", "name", b"name", "recovery", b"recovery"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Direction: _TypeAlias = Direction  # noqa: Y015
+
+@_typing.final
+class Estimate(_message.Message):
+    """A quantity and its interval."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ESTIMATE_FIELD_NUMBER: _builtins.int
+    LOWER_FIELD_NUMBER: _builtins.int
+    UPPER_FIELD_NUMBER: _builtins.int
+    estimate: _builtins.float
+    lower: _builtins.float
+    upper: _builtins.float
+    def __init__(
+        self,
+        *,
+        estimate: _builtins.float = ...,
+        lower: _builtins.float = ...,
+        upper: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["estimate", b"estimate", "lower", b"lower", "upper", b"upper"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Estimate: _TypeAlias = Estimate  # noqa: Y015
 
 @_typing.final
 class Estimand(_message.Message):

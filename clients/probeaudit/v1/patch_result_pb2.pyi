@@ -3,10 +3,14 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from probeaudit.v1 import claim_pb2 as _claim_pb2
 from probeaudit.v1 import model_pb2 as _model_pb2
+from probeaudit.v1 import patching_pb2 as _patching_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -18,6 +22,42 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Construction:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ConstructionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Construction.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    CONSTRUCTION_UNSPECIFIED: _Construction.ValueType  # 0
+    """It is not."""
+    CONSTRUCTION_TOKEN_SWAP: _Construction.ValueType  # 1
+    """It works: at layer 0 it swaps the tokens themselves."""
+    CONSTRUCTION_FINAL_TOKEN: _Construction.ValueType  # 2
+    """It works: the final token after the last block is all that the readout sees."""
+    CONSTRUCTION_WHOLE_DIFFERENCE: _Construction.ValueType  # 3
+    """It works: the site holds every token from the first difference to the end."""
+    CONSTRUCTION_SAME_STATE: _Construction.ValueType  # 4
+    """It does nothing: both prompts have the same state there."""
+    CONSTRUCTION_NO_PATH: _Construction.ValueType  # 5
+    """It does nothing: after the last block, no other token reaches the readout."""
+
+class Construction(_Construction, metaclass=_ConstructionEnumTypeWrapper):
+    """Why a patch's outcome is known before it is run."""
+
+CONSTRUCTION_UNSPECIFIED: Construction.ValueType  # 0
+"""It is not."""
+CONSTRUCTION_TOKEN_SWAP: Construction.ValueType  # 1
+"""It works: at layer 0 it swaps the tokens themselves."""
+CONSTRUCTION_FINAL_TOKEN: Construction.ValueType  # 2
+"""It works: the final token after the last block is all that the readout sees."""
+CONSTRUCTION_WHOLE_DIFFERENCE: Construction.ValueType  # 3
+"""It works: the site holds every token from the first difference to the end."""
+CONSTRUCTION_SAME_STATE: Construction.ValueType  # 4
+"""It does nothing: both prompts have the same state there."""
+CONSTRUCTION_NO_PATH: Construction.ValueType  # 5
+"""It does nothing: after the last block, no other token reaches the readout."""
+Global___Construction: _TypeAlias = Construction  # noqa: Y015
+
 @_typing.final
 class PatchRun(_message.Message):
     """What the records of one patching run need beside its evidence file."""
@@ -27,23 +67,217 @@ class PatchRun(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
     PROVENANCE_FIELD_NUMBER: _builtins.int
+    PAIRS_FIELD_NUMBER: _builtins.int
+    SITE_FIELD_NUMBER: _builtins.int
+    SWEEP_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def model(self) -> _model_pb2.ModelInfo: ...
     @_builtins.property
     def standing(self) -> _claim_pb2.Standing: ...
     @_builtins.property
     def provenance(self) -> _claim_pb2.Provenance: ...
+    @_builtins.property
+    def pairs(self) -> Global___PairAudit: ...
+    @_builtins.property
+    def site(self) -> Global___SiteRun: ...
+    @_builtins.property
+    def sweep(self) -> Global___SweepRun: ...
     def __init__(
         self,
         *,
         model: _model_pb2.ModelInfo | None = ...,
         standing: _claim_pb2.Standing | None = ...,
         provenance: _claim_pb2.Provenance | None = ...,
+        pairs: Global___PairAudit | None = ...,
+        site: Global___SiteRun | None = ...,
+        sweep: Global___SweepRun | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "provenance", b"provenance", "standing", b"standing"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "model", b"model", "pairs", b"pairs", "provenance", b"provenance", "site", b"site", "standing", b"standing", "sweep", b"sweep"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "provenance", b"provenance", "standing", b"standing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "model", b"model", "pairs", b"pairs", "provenance", b"provenance", "site", b"site", "standing", b"standing", "sweep", b"sweep"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["site", "sweep"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___PatchRun: _TypeAlias = PatchRun  # noqa: Y015
+
+@_typing.final
+class PairAudit(_message.Message):
+    """How many pairs each warning is about."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WITHOUT_GROUP_FIELD_NUMBER: _builtins.int
+    SEVERAL_TOKENS_FIELD_NUMBER: _builtins.int
+    OVERHANGING_FIELD_NUMBER: _builtins.int
+    UNSPACED_FIELD_NUMBER: _builtins.int
+    MERGED_GROUPS_FIELD_NUMBER: _builtins.int
+    without_group: _builtins.int
+    several_tokens: _builtins.int
+    overhanging: _builtins.int
+    unspaced: _builtins.int
+    """The prompt ends in a letter or digit, and the answer or the foil begins with one."""
+    merged_groups: _builtins.int
+    """Named groups that were joined to another, as they share a prompt."""
+    def __init__(
+        self,
+        *,
+        without_group: _builtins.int = ...,
+        several_tokens: _builtins.int = ...,
+        overhanging: _builtins.int = ...,
+        unspaced: _builtins.int = ...,
+        merged_groups: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["merged_groups", b"merged_groups", "overhanging", b"overhanging", "several_tokens", b"several_tokens", "unspaced", b"unspaced", "without_group", b"without_group"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___PatchRun: _TypeAlias = PatchRun  # noqa: Y015
+Global___PairAudit: _TypeAlias = PairAudit  # noqa: Y015
+
+@_typing.final
+class Settled(_message.Message):
+    """How many pairs a construction settles."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONSTRUCTION_FIELD_NUMBER: _builtins.int
+    PAIRS_FIELD_NUMBER: _builtins.int
+    construction: Global___Construction.ValueType
+    pairs: _builtins.int
+    def __init__(
+        self,
+        *,
+        construction: Global___Construction.ValueType = ...,
+        pairs: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["construction", b"construction", "pairs", b"pairs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Settled: _TypeAlias = Settled  # noqa: Y015
+
+@_typing.final
+class SiteRun(_message.Message):
+    """The test of one site."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LAYER_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    SETTLED_FIELD_NUMBER: _builtins.int
+    IDLE_PLACEBOS_FIELD_NUMBER: _builtins.int
+    PICKING_GROUPS_FIELD_NUMBER: _builtins.int
+    SUBSPACE_FIELD_NUMBER: _builtins.int
+    layer: _builtins.int
+    description: _builtins.str
+    """The site in words."""
+    idle_placebos: _builtins.int
+    """Pairs whose placebo does nothing by construction."""
+    picking_groups: _builtins.int
+    """How many other groups picked this site from a sweep. 0: the study named it."""
+    @_builtins.property
+    def settled(self) -> _containers.RepeatedCompositeFieldContainer[Global___Settled]: ...
+    @_builtins.property
+    def subspace(self) -> Global___Subspace:
+        """Set where only the probe's subspace was patched."""
+
+    def __init__(
+        self,
+        *,
+        layer: _builtins.int = ...,
+        description: _builtins.str = ...,
+        settled: _abc.Iterable[Global___Settled] | None = ...,
+        idle_placebos: _builtins.int = ...,
+        picking_groups: _builtins.int = ...,
+        subspace: Global___Subspace | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["subspace", b"subspace"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "idle_placebos", b"idle_placebos", "layer", b"layer", "picking_groups", b"picking_groups", "settled", b"settled", "subspace", b"subspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SiteRun: _TypeAlias = SiteRun  # noqa: Y015
+
+@_typing.final
+class Subspace(_message.Message):
+    """The probes whose subspaces were patched."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RANK_FIELD_NUMBER: _builtins.int
+    OBSTACLE_FIELD_NUMBER: _builtins.int
+    PROBES_FIELD_NUMBER: _builtins.int
+    VALIDATION_SCORE_FIELD_NUMBER: _builtins.int
+    CHANCE_FIELD_NUMBER: _builtins.int
+    rank: _builtins.int
+    """The largest among the probes. 0: none could be fitted, and `obstacle` says why."""
+    obstacle: _builtins.str
+    probes: _builtins.int
+    """More than one where the probe's rows share groups with the pairs."""
+    validation_score: _builtins.float
+    """Their mean score on validation, and what guessing would score."""
+    chance: _builtins.float
+    def __init__(
+        self,
+        *,
+        rank: _builtins.int = ...,
+        obstacle: _builtins.str = ...,
+        probes: _builtins.int = ...,
+        validation_score: _builtins.float = ...,
+        chance: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chance", b"chance", "obstacle", b"obstacle", "probes", b"probes", "rank", b"rank", "validation_score", b"validation_score"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Subspace: _TypeAlias = Subspace  # noqa: Y015
+
+@_typing.final
+class SweepRun(_message.Message):
+    """A sweep, whose evidence has a column for each cell."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LAYERS_FIELD_NUMBER: _builtins.int
+    CLEAN_TOKENS_FIELD_NUMBER: _builtins.int
+    CORRUPT_TOKENS_FIELD_NUMBER: _builtins.int
+    WORKING_FIELD_NUMBER: _builtins.int
+    IDLE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def layers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def clean_tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The first pair's tokens."""
+
+    @_builtins.property
+    def corrupt_tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def working(self) -> _containers.RepeatedCompositeFieldContainer[_patching_pb2.Cell]:
+        """Cells that work by construction for some pair, and those that do nothing for all. Neither is picked."""
+
+    @_builtins.property
+    def idle(self) -> _containers.RepeatedCompositeFieldContainer[_patching_pb2.Cell]: ...
+    def __init__(
+        self,
+        *,
+        layers: _abc.Iterable[_builtins.int] | None = ...,
+        clean_tokens: _abc.Iterable[_builtins.str] | None = ...,
+        corrupt_tokens: _abc.Iterable[_builtins.str] | None = ...,
+        working: _abc.Iterable[_patching_pb2.Cell] | None = ...,
+        idle: _abc.Iterable[_patching_pb2.Cell] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clean_tokens", b"clean_tokens", "corrupt_tokens", b"corrupt_tokens", "idle", b"idle", "layers", b"layers", "working", b"working"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SweepRun: _TypeAlias = SweepRun  # noqa: Y015

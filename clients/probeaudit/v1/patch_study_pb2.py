@@ -24,15 +24,19 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fprobeaudit/v1/patch_study.proto\x12\rprobeaudit.v1\"\x19\n\tPatchPart\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\t\"c\n\x08PatchRow\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x63lean\x18\x02 \x01(\t\x12\x0f\n\x07\x63orrupt\x18\x03 \x01(\t\x12\x0e\n\x06\x61nswer\x18\x04 \x01(\t\x12\x0c\n\x04\x66oil\x18\x05 \x01(\t\x12\r\n\x05group\x18\x06 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fprobeaudit/v1/patch_study.proto\x12\rprobeaudit.v1\"\xd2\x01\n\tPatchPart\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\t\x12\x12\n\x05layer\x18\x02 \x01(\rH\x00\x88\x01\x01\x12\x15\n\x08position\x18\x03 \x01(\x05H\x01\x88\x01\x01\x12\r\n\x05sweep\x18\x04 \x01(\x08\x12\x0e\n\x06layers\x18\x05 \x03(\r\x12\x0f\n\x07\x63onfirm\x18\x06 \x01(\x08\x12\x15\n\x08subspace\x18\x07 \x01(\x08H\x02\x88\x01\x01\x12!\n\x04gate\x18\x08 \x01(\x0b\x32\x13.probeaudit.v1.GateB\x08\n\x06_layerB\x0b\n\t_positionB\x0b\n\t_subspace\"`\n\x04Gate\x12\x13\n\x06\x65\x66\x66\x65\x63t\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\x08recovery\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x0con_estimates\x18\x03 \x01(\x08\x42\t\n\x07_effectB\x0b\n\t_recovery\"\x91\x02\n\x08PatchRow\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x63lean\x18\x02 \x01(\t\x12\x0f\n\x07\x63orrupt\x18\x03 \x01(\t\x12\x0e\n\x06\x61nswer\x18\x04 \x01(\t\x12\x0c\n\x04\x66oil\x18\x05 \x01(\t\x12\r\n\x05group\x18\x06 \x01(\t\x12\'\n\nclean_span\x18\x07 \x01(\x0b\x32\x13.probeaudit.v1.Span\x12)\n\x0c\x63orrupt_span\x18\x08 \x01(\x0b\x32\x13.probeaudit.v1.Span\x12*\n\rclean_placebo\x18\t \x01(\x0b\x32\x13.probeaudit.v1.Span\x12,\n\x0f\x63orrupt_placebo\x18\n \x01(\x0b\x32\x13.probeaudit.v1.Span\"\"\n\x04Span\x12\r\n\x05start\x18\x01 \x01(\r\x12\x0b\n\x03\x65nd\x18\x02 \x01(\rb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'probeaudit.v1.patch_study_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PATCHPART']._serialized_start=50
-  _globals['_PATCHPART']._serialized_end=75
-  _globals['_PATCHROW']._serialized_start=77
-  _globals['_PATCHROW']._serialized_end=176
+  _globals['_PATCHPART']._serialized_start=51
+  _globals['_PATCHPART']._serialized_end=261
+  _globals['_GATE']._serialized_start=263
+  _globals['_GATE']._serialized_end=359
+  _globals['_PATCHROW']._serialized_start=362
+  _globals['_PATCHROW']._serialized_end=635
+  _globals['_SPAN']._serialized_start=637
+  _globals['_SPAN']._serialized_end=671
 # @@protoc_insertion_point(module_scope)

@@ -3,8 +3,10 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -23,20 +25,98 @@ class PatchPart(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     DATA_FIELD_NUMBER: _builtins.int
+    LAYER_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
+    SWEEP_FIELD_NUMBER: _builtins.int
+    LAYERS_FIELD_NUMBER: _builtins.int
+    CONFIRM_FIELD_NUMBER: _builtins.int
+    SUBSPACE_FIELD_NUMBER: _builtins.int
+    GATE_FIELD_NUMBER: _builtins.int
     data: _builtins.str
     """In a study file, a path. In a request, the hash of an uploaded dataset."""
+    layer: _builtins.int
+    """The layer to patch. Give this or `sweep`."""
+    position: _builtins.int
+    """One token as the site, in place of the pairs' spans. It counts from 0, or from -1 for the last."""
+    sweep: _builtins.bool
+    """Patch each position at each layer."""
+    confirm: _builtins.bool
+    """Pick the sweep's strongest site on half of the groups, and test it on the others."""
+    subspace: _builtins.bool
+    """Also patch the probe's subspace alone. Default: whether the study has a probe with one label."""
+    @_builtins.property
+    def layers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The layers to sweep. Empty: all of them."""
+
+    @_builtins.property
+    def gate(self) -> Global___Gate: ...
     def __init__(
         self,
         *,
         data: _builtins.str = ...,
+        layer: _builtins.int | None = ...,
+        position: _builtins.int | None = ...,
+        sweep: _builtins.bool = ...,
+        layers: _abc.Iterable[_builtins.int] | None = ...,
+        confirm: _builtins.bool = ...,
+        subspace: _builtins.bool | None = ...,
+        gate: Global___Gate | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_layer", b"_layer", "_position", b"_position", "_subspace", b"_subspace", "gate", b"gate", "layer", b"layer", "position", b"position", "subspace", b"subspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_layer", b"_layer", "_position", b"_position", "_subspace", b"_subspace", "confirm", b"confirm", "data", b"data", "gate", b"gate", "layer", b"layer", "layers", b"layers", "position", b"position", "subspace", b"subspace", "sweep", b"sweep"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__layer: _TypeAlias = _typing.Literal["layer"]  # noqa: Y015
+    _WhichOneofArgType__layer: _TypeAlias = _typing.Literal["_layer", b"_layer"]  # noqa: Y015
+    _WhichOneofReturnType__position: _TypeAlias = _typing.Literal["position"]  # noqa: Y015
+    _WhichOneofArgType__position: _TypeAlias = _typing.Literal["_position", b"_position"]  # noqa: Y015
+    _WhichOneofReturnType__subspace: _TypeAlias = _typing.Literal["subspace"]  # noqa: Y015
+    _WhichOneofArgType__subspace: _TypeAlias = _typing.Literal["_subspace", b"_subspace"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__layer) -> _WhichOneofReturnType__layer | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__position) -> _WhichOneofReturnType__position | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__subspace) -> _WhichOneofReturnType__subspace | None: ...
 
 Global___PatchPart: _TypeAlias = PatchPart  # noqa: Y015
+
+@_typing.final
+class Gate(_message.Message):
+    """What a patch must reach, in both directions, to be SUPPORTED."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EFFECT_FIELD_NUMBER: _builtins.int
+    RECOVERY_FIELD_NUMBER: _builtins.int
+    ON_ESTIMATES_FIELD_NUMBER: _builtins.int
+    effect: _builtins.float
+    """In the readout's units. Default 0.10."""
+    recovery: _builtins.float
+    """As a share of the gap. Default 0.05."""
+    on_estimates: _builtins.bool
+    """Hold the estimates to these thresholds, in place of the lower limits."""
+    def __init__(
+        self,
+        *,
+        effect: _builtins.float | None = ...,
+        recovery: _builtins.float | None = ...,
+        on_estimates: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_effect", b"_effect", "_recovery", b"_recovery", "effect", b"effect", "recovery", b"recovery"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_effect", b"_effect", "_recovery", b"_recovery", "effect", b"effect", "on_estimates", b"on_estimates", "recovery", b"recovery"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__effect: _TypeAlias = _typing.Literal["effect"]  # noqa: Y015
+    _WhichOneofArgType__effect: _TypeAlias = _typing.Literal["_effect", b"_effect"]  # noqa: Y015
+    _WhichOneofReturnType__recovery: _TypeAlias = _typing.Literal["recovery"]  # noqa: Y015
+    _WhichOneofArgType__recovery: _TypeAlias = _typing.Literal["_recovery", b"_recovery"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__effect) -> _WhichOneofReturnType__effect | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__recovery) -> _WhichOneofReturnType__recovery | None: ...
+
+Global___Gate: _TypeAlias = Gate  # noqa: Y015
 
 @_typing.final
 class PatchRow(_message.Message):
@@ -50,13 +130,32 @@ class PatchRow(_message.Message):
     ANSWER_FIELD_NUMBER: _builtins.int
     FOIL_FIELD_NUMBER: _builtins.int
     GROUP_FIELD_NUMBER: _builtins.int
+    CLEAN_SPAN_FIELD_NUMBER: _builtins.int
+    CORRUPT_SPAN_FIELD_NUMBER: _builtins.int
+    CLEAN_PLACEBO_FIELD_NUMBER: _builtins.int
+    CORRUPT_PLACEBO_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique in the dataset. Empty: the row's number, counted from 1."""
     clean: _builtins.str
     corrupt: _builtins.str
     answer: _builtins.str
+    """What should follow `clean`, with its leading space."""
     foil: _builtins.str
+    """What should follow `corrupt`."""
     group: _builtins.str
+    """Pairs of one group are resampled together. Pairs that share a prompt are one group too."""
+    @_builtins.property
+    def clean_span(self) -> Global___Span:
+        """The site. Without these it is the tokens at which the prompts differ."""
+
+    @_builtins.property
+    def corrupt_span(self) -> Global___Span: ...
+    @_builtins.property
+    def clean_placebo(self) -> Global___Span:
+        """A site that should not matter."""
+
+    @_builtins.property
+    def corrupt_placebo(self) -> Global___Span: ...
     def __init__(
         self,
         *,
@@ -66,11 +165,39 @@ class PatchRow(_message.Message):
         answer: _builtins.str = ...,
         foil: _builtins.str = ...,
         group: _builtins.str = ...,
+        clean_span: Global___Span | None = ...,
+        corrupt_span: Global___Span | None = ...,
+        clean_placebo: Global___Span | None = ...,
+        corrupt_placebo: Global___Span | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["clean_placebo", b"clean_placebo", "clean_span", b"clean_span", "corrupt_placebo", b"corrupt_placebo", "corrupt_span", b"corrupt_span"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "clean", b"clean", "corrupt", b"corrupt", "foil", b"foil", "group", b"group", "id", b"id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "clean", b"clean", "clean_placebo", b"clean_placebo", "clean_span", b"clean_span", "corrupt", b"corrupt", "corrupt_placebo", b"corrupt_placebo", "corrupt_span", b"corrupt_span", "foil", b"foil", "group", b"group", "id", b"id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PatchRow: _TypeAlias = PatchRow  # noqa: Y015
+
+@_typing.final
+class Span(_message.Message):
+    """In code points, end exclusive."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    start: _builtins.int
+    end: _builtins.int
+    def __init__(
+        self,
+        *,
+        start: _builtins.int = ...,
+        end: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Span: _TypeAlias = Span  # noqa: Y015

@@ -3,6 +3,408 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from probeaudit.v1 import model_pb2 as _model_pb2
+from probeaudit.v1 import patch_study_pb2 as _patch_study_pb2
+from probeaudit.v1 import tensor_pb2 as _tensor_pb2
+import builtins as _builtins
+import sys
+import typing as _typing
+
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
+else:
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+@_typing.final
+class AlignPairsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    PROMPTING_FIELD_NUMBER: _builtins.int
+    PAIRS_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
+    SWEEP_FIELD_NUMBER: _builtins.int
+    position: _builtins.int
+    """See PatchPart.position."""
+    sweep: _builtins.bool
+    """For a sweep: no site is looked for, and a pair's prompts must be equally long."""
+    @_builtins.property
+    def model(self) -> _model_pb2.ModelRef: ...
+    @_builtins.property
+    def prompting(self) -> _model_pb2.Prompting: ...
+    @_builtins.property
+    def pairs(self) -> _containers.RepeatedCompositeFieldContainer[_patch_study_pb2.PatchRow]: ...
+    def __init__(
+        self,
+        *,
+        model: _model_pb2.ModelRef | None = ...,
+        prompting: _model_pb2.Prompting | None = ...,
+        pairs: _abc.Iterable[_patch_study_pb2.PatchRow] | None = ...,
+        position: _builtins.int | None = ...,
+        sweep: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_position", b"_position", "model", b"model", "position", b"position", "prompting", b"prompting"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_position", b"_position", "model", b"model", "pairs", b"pairs", "position", b"position", "prompting", b"prompting", "sweep", b"sweep"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__position: _TypeAlias = _typing.Literal["position"]  # noqa: Y015
+    _WhichOneofArgType__position: _TypeAlias = _typing.Literal["_position", b"_position"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__position) -> _WhichOneofReturnType__position | None: ...
+
+Global___AlignPairsRequest: _TypeAlias = AlignPairsRequest  # noqa: Y015
+
+@_typing.final
+class AlignPairsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    PAIRS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def model(self) -> _model_pb2.ModelInfo: ...
+    @_builtins.property
+    def pairs(self) -> _containers.RepeatedCompositeFieldContainer[Global___AlignedPair]:
+        """In the request's order."""
+
+    def __init__(
+        self,
+        *,
+        model: _model_pb2.ModelInfo | None = ...,
+        pairs: _abc.Iterable[Global___AlignedPair] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "pairs", b"pairs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AlignPairsResponse: _TypeAlias = AlignPairsResponse  # noqa: Y015
+
+@_typing.final
+class AlignedPair(_message.Message):
+    """A pair in tokens."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLEAN_FIELD_NUMBER: _builtins.int
+    CORRUPT_FIELD_NUMBER: _builtins.int
+    SEVERAL_TOKENS_FIELD_NUMBER: _builtins.int
+    OVERHANGS_FIELD_NUMBER: _builtins.int
+    several_tokens: _builtins.bool
+    """The answer or the foil has several tokens, so the readout is a difference of summed log-probabilities."""
+    overhangs: _builtins.bool
+    """The site's tokens also hold characters outside its span, other than white space."""
+    @_builtins.property
+    def clean(self) -> Global___AlignedPrompt: ...
+    @_builtins.property
+    def corrupt(self) -> Global___AlignedPrompt: ...
+    def __init__(
+        self,
+        *,
+        clean: Global___AlignedPrompt | None = ...,
+        corrupt: Global___AlignedPrompt | None = ...,
+        several_tokens: _builtins.bool = ...,
+        overhangs: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["clean", b"clean", "corrupt", b"corrupt"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clean", b"clean", "corrupt", b"corrupt", "overhangs", b"overhangs", "several_tokens", b"several_tokens"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AlignedPair: _TypeAlias = AlignedPair  # noqa: Y015
+
+@_typing.final
+class AlignedPrompt(_message.Message):
+    """One prompt in tokens."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    SITE_FIELD_NUMBER: _builtins.int
+    PLACEBO_FIELD_NUMBER: _builtins.int
+    TOKENS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def site(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Positions in `ids`. For a sweep there is no site."""
+
+    @_builtins.property
+    def placebo(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Each token's text. Only for a sweep."""
+
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.int] | None = ...,
+        site: _abc.Iterable[_builtins.int] | None = ...,
+        placebo: _abc.Iterable[_builtins.int] | None = ...,
+        tokens: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "placebo", b"placebo", "site", b"site", "tokens", b"tokens"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AlignedPrompt: _TypeAlias = AlignedPrompt  # noqa: Y015
+
+@_typing.final
+class PatchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    PROMPTING_FIELD_NUMBER: _builtins.int
+    PAIRS_FIELD_NUMBER: _builtins.int
+    LAYER_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
+    SEED_FIELD_NUMBER: _builtins.int
+    SUBSPACE_FIELD_NUMBER: _builtins.int
+    layer: _builtins.int
+    position: _builtins.int
+    """See PatchPart.position."""
+    seed: _builtins.int
+    """With a pair's own tokens, it seeds that pair's random controls."""
+    @_builtins.property
+    def model(self) -> _model_pb2.ModelRef: ...
+    @_builtins.property
+    def prompting(self) -> _model_pb2.Prompting: ...
+    @_builtins.property
+    def pairs(self) -> _containers.RepeatedCompositeFieldContainer[_patch_study_pb2.PatchRow]: ...
+    @_builtins.property
+    def subspace(self) -> _tensor_pb2.Tensor:
+        """[rank, width], orthonormal rows. If set, only this part of the state is swapped."""
+
+    def __init__(
+        self,
+        *,
+        model: _model_pb2.ModelRef | None = ...,
+        prompting: _model_pb2.Prompting | None = ...,
+        pairs: _abc.Iterable[_patch_study_pb2.PatchRow] | None = ...,
+        layer: _builtins.int = ...,
+        position: _builtins.int | None = ...,
+        seed: _builtins.int = ...,
+        subspace: _tensor_pb2.Tensor | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_position", b"_position", "model", b"model", "position", b"position", "prompting", b"prompting", "subspace", b"subspace"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_position", b"_position", "layer", b"layer", "model", b"model", "pairs", b"pairs", "position", b"position", "prompting", b"prompting", "seed", b"seed", "subspace", b"subspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__position: _TypeAlias = _typing.Literal["position"]  # noqa: Y015
+    _WhichOneofArgType__position: _TypeAlias = _typing.Literal["_position", b"_position"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__position) -> _WhichOneofReturnType__position | None: ...
+
+Global___PatchRequest: _TypeAlias = PatchRequest  # noqa: Y015
+
+@_typing.final
+class PatchResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAIRS_FIELD_NUMBER: _builtins.int
+    FORWARD_PASSES_FIELD_NUMBER: _builtins.int
+    FORWARD_TOKENS_FIELD_NUMBER: _builtins.int
+    forward_passes: _builtins.int
+    """The work done. A token counts once for each pass that it is in, at whatever layer that begins."""
+    forward_tokens: _builtins.int
+    @_builtins.property
+    def pairs(self) -> _containers.RepeatedCompositeFieldContainer[Global___PatchedPair]:
+        """In the request's order."""
+
+    def __init__(
+        self,
+        *,
+        pairs: _abc.Iterable[Global___PatchedPair] | None = ...,
+        forward_passes: _builtins.int = ...,
+        forward_tokens: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forward_passes", b"forward_passes", "forward_tokens", b"forward_tokens", "pairs", b"pairs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PatchResponse: _TypeAlias = PatchResponse  # noqa: Y015
+
+@_typing.final
+class PatchedPair(_message.Message):
+    """The readout is the log-probability of the answer minus that of the foil."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLEAN_FIELD_NUMBER: _builtins.int
+    CORRUPT_FIELD_NUMBER: _builtins.int
+    DENOISE_FIELD_NUMBER: _builtins.int
+    NOISE_FIELD_NUMBER: _builtins.int
+    clean: _builtins.float
+    """The readouts without a patch."""
+    corrupt: _builtins.float
+    @_builtins.property
+    def denoise(self) -> Global___Effects:
+        """The clean state in the corrupt prompt."""
+
+    @_builtins.property
+    def noise(self) -> Global___Effects:
+        """The corrupt state in the clean prompt."""
+
+    def __init__(
+        self,
+        *,
+        clean: _builtins.float = ...,
+        corrupt: _builtins.float = ...,
+        denoise: Global___Effects | None = ...,
+        noise: Global___Effects | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["denoise", b"denoise", "noise", b"noise"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clean", b"clean", "corrupt", b"corrupt", "denoise", b"denoise", "noise", b"noise"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PatchedPair: _TypeAlias = PatchedPair  # noqa: Y015
+
+@_typing.final
+class Effects(_message.Message):
+    """Changes of the readout, positive towards the prompt that the state came from."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATCH_FIELD_NUMBER: _builtins.int
+    SAME_FIELD_NUMBER: _builtins.int
+    ORTHOGONAL_FIELD_NUMBER: _builtins.int
+    PLACEBO_FIELD_NUMBER: _builtins.int
+    RANDOM_SUBSPACE_FIELD_NUMBER: _builtins.int
+    patch: _builtins.float
+    same: _builtins.float
+    """The prompt's own state, put back."""
+    orthogonal: _builtins.float
+    """Noise of the patch's norm at each token, orthogonal to the difference between the two states."""
+    placebo: _builtins.float
+    """The patch at the placebo site. Only for the whole state, where the pair names such a site."""
+    random_subspace: _builtins.float
+    """The patch in a random subspace of the same rank. Only with PatchRequest.subspace."""
+    def __init__(
+        self,
+        *,
+        patch: _builtins.float = ...,
+        same: _builtins.float = ...,
+        orthogonal: _builtins.float = ...,
+        placebo: _builtins.float | None = ...,
+        random_subspace: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_placebo", b"_placebo", "_random_subspace", b"_random_subspace", "placebo", b"placebo", "random_subspace", b"random_subspace"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_placebo", b"_placebo", "_random_subspace", b"_random_subspace", "orthogonal", b"orthogonal", "patch", b"patch", "placebo", b"placebo", "random_subspace", b"random_subspace", "same", b"same"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__placebo: _TypeAlias = _typing.Literal["placebo"]  # noqa: Y015
+    _WhichOneofArgType__placebo: _TypeAlias = _typing.Literal["_placebo", b"_placebo"]  # noqa: Y015
+    _WhichOneofReturnType__random_subspace: _TypeAlias = _typing.Literal["random_subspace"]  # noqa: Y015
+    _WhichOneofArgType__random_subspace: _TypeAlias = _typing.Literal["_random_subspace", b"_random_subspace"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__placebo) -> _WhichOneofReturnType__placebo | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__random_subspace) -> _WhichOneofReturnType__random_subspace | None: ...
+
+Global___Effects: _TypeAlias = Effects  # noqa: Y015
+
+@_typing.final
+class Cell(_message.Message):
+    """One token's state at one layer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LAYER_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
+    layer: _builtins.int
+    position: _builtins.int
+    def __init__(
+        self,
+        *,
+        layer: _builtins.int = ...,
+        position: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["layer", b"layer", "position", b"position"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Cell: _TypeAlias = Cell  # noqa: Y015
+
+@_typing.final
+class SweepRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    PROMPTING_FIELD_NUMBER: _builtins.int
+    PAIRS_FIELD_NUMBER: _builtins.int
+    CELLS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def model(self) -> _model_pb2.ModelRef: ...
+    @_builtins.property
+    def prompting(self) -> _model_pb2.Prompting: ...
+    @_builtins.property
+    def pairs(self) -> _containers.RepeatedCompositeFieldContainer[_patch_study_pb2.PatchRow]: ...
+    @_builtins.property
+    def cells(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cell]: ...
+    def __init__(
+        self,
+        *,
+        model: _model_pb2.ModelRef | None = ...,
+        prompting: _model_pb2.Prompting | None = ...,
+        pairs: _abc.Iterable[_patch_study_pb2.PatchRow] | None = ...,
+        cells: _abc.Iterable[Global___Cell] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "prompting", b"prompting"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cells", b"cells", "model", b"model", "pairs", b"pairs", "prompting", b"prompting"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SweepRequest: _TypeAlias = SweepRequest  # noqa: Y015
+
+@_typing.final
+class SweepResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLEAN_FIELD_NUMBER: _builtins.int
+    CORRUPT_FIELD_NUMBER: _builtins.int
+    EFFECTS_FIELD_NUMBER: _builtins.int
+    FORWARD_PASSES_FIELD_NUMBER: _builtins.int
+    FORWARD_TOKENS_FIELD_NUMBER: _builtins.int
+    forward_passes: _builtins.int
+    """See PatchResponse."""
+    forward_tokens: _builtins.int
+    @_builtins.property
+    def clean(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Each pair's readouts without a patch."""
+
+    @_builtins.property
+    def corrupt(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def effects(self) -> _tensor_pb2.Tensor:
+        """[pairs, cells]: the patched readout minus the corrupt one."""
+
+    def __init__(
+        self,
+        *,
+        clean: _abc.Iterable[_builtins.float] | None = ...,
+        corrupt: _abc.Iterable[_builtins.float] | None = ...,
+        effects: _tensor_pb2.Tensor | None = ...,
+        forward_passes: _builtins.int = ...,
+        forward_tokens: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["effects", b"effects"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clean", b"clean", "corrupt", b"corrupt", "effects", b"effects", "forward_passes", b"forward_passes", "forward_tokens", b"forward_tokens"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SweepResponse: _TypeAlias = SweepResponse  # noqa: Y015

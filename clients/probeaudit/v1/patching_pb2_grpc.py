@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from probeaudit.v1 import generation_pb2 as probeaudit_dot_v1_dot_generation__pb2
+from probeaudit.v1 import patching_pb2 as probeaudit_dot_v1_dot_patching__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -35,6 +36,21 @@ class PatchingServiceStub:
         Args:
             channel: A grpc.Channel.
         """
+        self.AlignPairs = channel.unary_unary(
+                '/probeaudit.v1.PatchingService/AlignPairs',
+                request_serializer=probeaudit_dot_v1_dot_patching__pb2.AlignPairsRequest.SerializeToString,
+                response_deserializer=probeaudit_dot_v1_dot_patching__pb2.AlignPairsResponse.FromString,
+                _registered_method=True)
+        self.Patch = channel.unary_unary(
+                '/probeaudit.v1.PatchingService/Patch',
+                request_serializer=probeaudit_dot_v1_dot_patching__pb2.PatchRequest.SerializeToString,
+                response_deserializer=probeaudit_dot_v1_dot_patching__pb2.PatchResponse.FromString,
+                _registered_method=True)
+        self.Sweep = channel.unary_unary(
+                '/probeaudit.v1.PatchingService/Sweep',
+                request_serializer=probeaudit_dot_v1_dot_patching__pb2.SweepRequest.SerializeToString,
+                response_deserializer=probeaudit_dot_v1_dot_patching__pb2.SweepResponse.FromString,
+                _registered_method=True)
         self.Generate = channel.unary_unary(
                 '/probeaudit.v1.PatchingService/Generate',
                 request_serializer=probeaudit_dot_v1_dot_generation__pb2.GenerateRequest.SerializeToString,
@@ -46,6 +62,27 @@ class PatchingServiceServicer:
     """Runs a model to its output: with a state swapped in, or to write text.
     """
 
+    def AlignPairs(self, request, context):
+        """Finds each pair's tokens, without loading the weights. Refuses the pairs that Patch or Sweep would.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Patch(self, request, context):
+        """Patches one site of each pair in both directions, with the controls.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Sweep(self, request, context):
+        """Puts the clean state into the corrupt prompt, one cell at a time.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Generate(self, request, context):
         """Continues prompts.
         """
@@ -56,6 +93,21 @@ class PatchingServiceServicer:
 
 def add_PatchingServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
+            'AlignPairs': grpc.unary_unary_rpc_method_handler(
+                    servicer.AlignPairs,
+                    request_deserializer=probeaudit_dot_v1_dot_patching__pb2.AlignPairsRequest.FromString,
+                    response_serializer=probeaudit_dot_v1_dot_patching__pb2.AlignPairsResponse.SerializeToString,
+            ),
+            'Patch': grpc.unary_unary_rpc_method_handler(
+                    servicer.Patch,
+                    request_deserializer=probeaudit_dot_v1_dot_patching__pb2.PatchRequest.FromString,
+                    response_serializer=probeaudit_dot_v1_dot_patching__pb2.PatchResponse.SerializeToString,
+            ),
+            'Sweep': grpc.unary_unary_rpc_method_handler(
+                    servicer.Sweep,
+                    request_deserializer=probeaudit_dot_v1_dot_patching__pb2.SweepRequest.FromString,
+                    response_serializer=probeaudit_dot_v1_dot_patching__pb2.SweepResponse.SerializeToString,
+            ),
             'Generate': grpc.unary_unary_rpc_method_handler(
                     servicer.Generate,
                     request_deserializer=probeaudit_dot_v1_dot_generation__pb2.GenerateRequest.FromString,
@@ -72,6 +124,87 @@ def add_PatchingServiceServicer_to_server(servicer, server):
 class PatchingService:
     """Runs a model to its output: with a state swapped in, or to write text.
     """
+
+    @staticmethod
+    def AlignPairs(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/probeaudit.v1.PatchingService/AlignPairs',
+            probeaudit_dot_v1_dot_patching__pb2.AlignPairsRequest.SerializeToString,
+            probeaudit_dot_v1_dot_patching__pb2.AlignPairsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Patch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/probeaudit.v1.PatchingService/Patch',
+            probeaudit_dot_v1_dot_patching__pb2.PatchRequest.SerializeToString,
+            probeaudit_dot_v1_dot_patching__pb2.PatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Sweep(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/probeaudit.v1.PatchingService/Sweep',
+            probeaudit_dot_v1_dot_patching__pb2.SweepRequest.SerializeToString,
+            probeaudit_dot_v1_dot_patching__pb2.SweepResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
 
     @staticmethod
     def Generate(request,

@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from grpc import aio as _aio
 from probeaudit.v1 import generation_pb2 as _generation_pb2
+from probeaudit.v1 import patching_pb2 as _patching_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -33,6 +34,12 @@ class PatchingServiceStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> PatchingServiceAsyncStub: ...
+    AlignPairs: _grpc.UnaryUnaryMultiCallable[_patching_pb2.AlignPairsRequest, _patching_pb2.AlignPairsResponse]
+    """Finds each pair's tokens, without loading the weights. Refuses the pairs that Patch or Sweep would."""
+    Patch: _grpc.UnaryUnaryMultiCallable[_patching_pb2.PatchRequest, _patching_pb2.PatchResponse]
+    """Patches one site of each pair in both directions, with the controls."""
+    Sweep: _grpc.UnaryUnaryMultiCallable[_patching_pb2.SweepRequest, _patching_pb2.SweepResponse]
+    """Puts the clean state into the corrupt prompt, one cell at a time."""
     Generate: _grpc.UnaryUnaryMultiCallable[_generation_pb2.GenerateRequest, _generation_pb2.GenerateResponse]
     """Continues prompts."""
 
@@ -41,11 +48,41 @@ class PatchingServiceAsyncStub(PatchingServiceStub):
     """Runs a model to its output: with a state swapped in, or to write text."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
+    AlignPairs: _aio.UnaryUnaryMultiCallable[_patching_pb2.AlignPairsRequest, _patching_pb2.AlignPairsResponse]  # type: ignore[assignment]
+    """Finds each pair's tokens, without loading the weights. Refuses the pairs that Patch or Sweep would."""
+    Patch: _aio.UnaryUnaryMultiCallable[_patching_pb2.PatchRequest, _patching_pb2.PatchResponse]  # type: ignore[assignment]
+    """Patches one site of each pair in both directions, with the controls."""
+    Sweep: _aio.UnaryUnaryMultiCallable[_patching_pb2.SweepRequest, _patching_pb2.SweepResponse]  # type: ignore[assignment]
+    """Puts the clean state into the corrupt prompt, one cell at a time."""
     Generate: _aio.UnaryUnaryMultiCallable[_generation_pb2.GenerateRequest, _generation_pb2.GenerateResponse]  # type: ignore[assignment]
     """Continues prompts."""
 
 class PatchingServiceServicer(metaclass=_abc_1.ABCMeta):
     """Runs a model to its output: with a state swapped in, or to write text."""
+
+    @_abc_1.abstractmethod
+    def AlignPairs(
+        self,
+        request: _patching_pb2.AlignPairsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_patching_pb2.AlignPairsResponse, _abc.Awaitable[_patching_pb2.AlignPairsResponse]]:
+        """Finds each pair's tokens, without loading the weights. Refuses the pairs that Patch or Sweep would."""
+
+    @_abc_1.abstractmethod
+    def Patch(
+        self,
+        request: _patching_pb2.PatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_patching_pb2.PatchResponse, _abc.Awaitable[_patching_pb2.PatchResponse]]:
+        """Patches one site of each pair in both directions, with the controls."""
+
+    @_abc_1.abstractmethod
+    def Sweep(
+        self,
+        request: _patching_pb2.SweepRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_patching_pb2.SweepResponse, _abc.Awaitable[_patching_pb2.SweepResponse]]:
+        """Puts the clean state into the corrupt prompt, one cell at a time."""
 
     @_abc_1.abstractmethod
     def Generate(

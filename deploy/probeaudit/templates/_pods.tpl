@@ -12,7 +12,7 @@
 {{- end }}
 
 {{- define "probeaudit.fronts" -}}
-extraction probing surface
+extraction probing surface patching
 {{- end }}
 
 {{- define "probeaudit.selector" -}}

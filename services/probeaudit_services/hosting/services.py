@@ -27,6 +27,7 @@ class Resources:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self.device = settings.device
 
     @cached_property
     def threads(self) -> int:
@@ -66,7 +67,7 @@ def _patching(resources: Resources) -> Servicer:
 def _probing(resources: Resources) -> Servicer:
     from probeaudit_services.probing.servicer import ProbingServicer
 
-    return ProbingServicer(threads=resources.threads)
+    return ProbingServicer(threads=resources.threads, device=resources.device)
 
 
 def _surface(resources: Resources) -> Servicer:

@@ -18,6 +18,14 @@ from probeaudit_services.models.checkpoint import Checkpoint
 
 # transformers gives these a causal-LM class, yet their attention looks ahead.
 _LOOK_AHEAD = {"cpmant", "xlnet"}
+_WINDOWS = (
+    "sliding_window",
+    "window_size",
+    "attention_window_size",
+    "attention_chunk_size",
+    "keep_window_size",
+    "index_topk",
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,8 @@ class Architecture:
     causal: bool
     length_switches: tuple[int, ...] = ()
     """An input longer than one of these is encoded differently at every position (LongRoPE)."""
+    windows: tuple[int, ...] = ()
+    """In an input longer than one of these, some block may not let each token see all before it."""
 
     def regime(self, tokens: int) -> int:
         """The shortest input that is encoded as one of this length is. Regimes cannot share a pass."""
@@ -61,6 +71,9 @@ def read_architecture(checkpoint: Checkpoint) -> Architecture:
         context=_context(text),
         causal=_is_causal(config, text),
         length_switches=_length_switches(text),
+        windows=tuple(
+            size for name in _WINDOWS if isinstance(size := _setting(text, name), int) and size > 0
+        ),
     )
 
 

@@ -11,7 +11,7 @@ import huggingface_hub
 import torch
 import transformers
 
-from probeaudit.errors import InputError, NotReadyError
+from probeaudit.errors import InputError
 from probeaudit.v1.model_pb2 import (
     DTYPE_BFLOAT16,
     DTYPE_FLOAT16,
@@ -21,6 +21,7 @@ from probeaudit.v1.model_pb2 import (
     ModelInfo,
     ModelRef,
 )
+from probeaudit_services.devices import choose_device
 from probeaudit_services.models.architecture import Architecture, read_architecture
 from probeaudit_services.models.checkpoint import Checkpoint
 from probeaudit_services.models.folders import open_folder
@@ -60,7 +61,7 @@ class Model:
 
 def resolve_model(ref: ModelRef, *, device: str, batch_tokens: int | None) -> Model:
     _quieten_libraries()
-    chosen = _choose_device(device)
+    chosen = choose_device(device)
     dtype = _choose_dtype(ref.dtype, chosen)
     if not ref.name:
         raise InputError("no model is named; give a hub id or a folder")
@@ -72,16 +73,6 @@ def resolve_model(ref: ModelRef, *, device: str, batch_tokens: int | None) -> Mo
 @lru_cache(maxsize=8)
 def _read(checkpoint: Checkpoint) -> tuple[Architecture, Tokenizer]:
     return read_architecture(checkpoint), read_tokenizer(checkpoint)
-
-
-def _choose_device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present = ["cpu", "cuda", *gpus] if gpus else ["cpu"]
-    if name not in present:
-        raise NotReadyError(f"the server has no device {name!r}; use one of auto, {', '.join(present)}")
-    return torch.device(name)
 
 
 def _choose_dtype(asked: Dtype.ValueType, device: torch.device) -> torch.dtype:

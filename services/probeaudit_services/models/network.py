@@ -87,3 +87,8 @@ def find_blocks(body: nn.Module, *, layers: int) -> nn.ModuleList:
     if not lists:
         raise InputError("the model has no list of blocks")
     return max(lists, key=lambda blocks: (len(blocks) == layers, sum(p.numel() for p in blocks.parameters())))
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    # The CPU allocator raises a plain RuntimeError.
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "DefaultCPUAllocator" in str(error)

@@ -27,9 +27,9 @@ def try_network(network: Network, model: Model) -> Network:
     short = long[:_SHORT]
     alone = _residual_stream(network, model, [short])[:, 0, : len(short)]
     padded, continued = _residual_stream(network, model, [short, long])[:, :, : len(short)].unbind(1)
-    if network.causal and _differ(alone, continued, model):
+    if network.causal and differ(alone, continued, model):
         raise InputError("its config describes a causal model, yet its tokens see those after them")
-    return replace(network, pads_safely=not _differ(alone, padded, model))
+    return replace(network, pads_safely=not differ(alone, padded, model))
 
 
 def _residual_stream(network: Network, model: Model, inputs: Sequence[TokenIds]) -> Tensor:
@@ -45,7 +45,7 @@ def _residual_stream(network: Network, model: Model, inputs: Sequence[TokenIds])
 
     def check_input(_block: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         states = block_input(args, kwargs).float()
-        if layers and (states.shape != layers[-1].shape or _differ(layers[-1], states, model)):
+        if layers and (states.shape != layers[-1].shape or differ(layers[-1], states, model)):
             raise InputError("its blocks do not pass one residual stream from each to the next")
 
     longest = max(len(ids) for ids in inputs)
@@ -58,6 +58,6 @@ def _residual_stream(network: Network, model: Model, inputs: Sequence[TokenIds])
     return torch.stack(layers)
 
 
-def _differ(expected: Tensor, found: Tensor, model: Model) -> bool:
+def differ(expected: Tensor, found: Tensor, model: Model) -> bool:
     """Non-finite states pass here, and extraction refuses them with a message of their own."""
     return bool(((found - expected).norm(dim=-1) > _TOLERANCES[model.dtype] * expected.norm(dim=-1)).any())

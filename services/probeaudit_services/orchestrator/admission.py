@@ -12,6 +12,7 @@ from google.protobuf.message import Message
 from probeaudit.errors import InputError, LimitError
 from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.extraction_pb2 import Site
+from probeaudit.v1.patch_study_pb2 import PatchRow
 from probeaudit.v1.study_pb2 import Study
 from probeaudit_services.settings import Limits
 
@@ -87,12 +88,21 @@ def within_size(requests: Iterable[Request], limits: Limits) -> Iterator[Request
 
 def check_texts(rows: Iterable[ProbeRow | Site], limits: Limits, *, first: int = 0) -> None:
     """`first` is the number of the first of these rows in the whole upload."""
-    for number, row in enumerate(rows, first):
+    texts = ([row.text, *(row.views.values() if isinstance(row, ProbeRow) else ())] for row in rows)
+    check_strings(texts, limits, first=first)
+
+
+def check_pairs(rows: Iterable[PatchRow], limits: Limits, *, first: int = 0) -> None:
+    check_strings(([row.clean, row.corrupt, row.answer, row.foil] for row in rows), limits, first=first)
+
+
+def check_strings(rows: Iterable[Iterable[str]], limits: Limits, *, first: int = 0) -> None:
+    for number, texts in enumerate(rows, first):
         if number >= limits.rows:
             raise InputError(
                 f"there are more rows than this server's limit of {limits.rows:,}. Take a sample."
             )
-        longest = max(map(len, [row.text, *(row.views.values() if isinstance(row, ProbeRow) else ())]))
+        longest = max(map(len, texts))
         if longest > limits.text_characters:
             raise InputError(
                 f"a text has {longest:,} characters, and this server's limit is {limits.text_characters:,}. "

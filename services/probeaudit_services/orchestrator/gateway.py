@@ -7,13 +7,21 @@ import numpy as np
 from probeaudit import tensors
 from probeaudit.errors import InputError
 from probeaudit.v1 import extraction_pb2 as extraction
+from probeaudit.v1 import patching_pb2 as patching
 from probeaudit.v1.generation_pb2 import GenerateRequest, GenerateResponse
 from probeaudit.v1.probing_pb2 import FitProbesRequest, FitProbesResponse
 from probeaudit.v1.surface_pb2 import FitSurfaceRequest, FitSurfaceResponse
-from probeaudit_services.orchestrator.admission import check_texts, understood, within_size
+from probeaudit_services.orchestrator.admission import (
+    check_pairs,
+    check_strings,
+    check_texts,
+    understood,
+    within_size,
+)
 from probeaudit_services.orchestrator.backend import Backend
 from probeaudit_services.orchestrator.catalogue import allowed_model
 from probeaudit_services.orchestrator.jobs import Job
+from probeaudit_services.orchestrator.patch.patcher import Patcher
 
 _BLOCK_BYTES = 64 << 20
 
@@ -75,6 +83,46 @@ class Gateway:
             rows += len(request.rows)
         return self._workers.fit_surface(self._job, lambda: received)
 
+    def AlignPairs(self, request: patching.AlignPairsRequest) -> patching.AlignPairsResponse:
+        check_pairs(understood(request).pairs, self._settings.limits)
+        patcher = Patcher(self._backend, self._job, request)
+        return patching.AlignPairsResponse(model=patcher.model, pairs=patcher.aligned)
+
+    def Patch(self, request: patching.PatchRequest) -> patching.PatchResponse:
+        position = request.position if request.HasField("position") else None
+        patcher = self._patcher(request, patching.AlignPairsRequest(position=position))
+        subspace = request.subspace if request.HasField("subspace") else None
+        every = range(len(request.pairs))
+        pairs = patcher.patch([(every, subspace)], layer=request.layer, seed=request.seed)
+        used = self._job.progress().usage
+        return patching.PatchResponse(
+            pairs=pairs, forward_passes=used.forward_passes, forward_tokens=used.forward_tokens
+        )
+
+    def Sweep(self, request: patching.SweepRequest) -> patching.SweepResponse:
+        patcher = self._patcher(request, patching.AlignPairsRequest(sweep=True))
+        clean, corrupt, effects = patcher.sweep(list(request.cells))
+        used = self._job.progress().usage
+        return patching.SweepResponse(
+            clean=clean,
+            corrupt=corrupt,
+            effects=tensors.encode(effects),
+            forward_passes=used.forward_passes,
+            forward_tokens=used.forward_tokens,
+        )
+
     def Generate(self, request: GenerateRequest) -> GenerateResponse:
-        request.model.CopyFrom(allowed_model(self._settings, understood(request).model))
+        decoding, limits = understood(request).decoding, self._settings.limits
+        words = [request.prompting.system, decoding.reply, *decoding.stop]
+        check_strings(([prompt, *words] for prompt in request.prompts), limits)
+        request.model.CopyFrom(allowed_model(self._settings, request.model))
         return self._workers.generate(self._job, request)
+
+    def _patcher(
+        self, request: patching.PatchRequest | patching.SweepRequest, sites: patching.AlignPairsRequest
+    ) -> Patcher:
+        check_pairs(understood(request).pairs, self._settings.limits)
+        sites.MergeFrom(
+            patching.AlignPairsRequest(model=request.model, prompting=request.prompting, pairs=request.pairs)
+        )
+        return Patcher(self._backend, self._job, sites)

@@ -19,6 +19,7 @@ from probeaudit.errors import (
     UnavailableError,
 )
 from probeaudit.v1 import extraction_pb2 as extraction
+from probeaudit.v1 import patching_pb2 as patching
 from probeaudit.v1.extraction_pb2_grpc import ExtractionServiceStub
 from probeaudit.v1.generation_pb2 import GenerateRequest, GenerateResponse
 from probeaudit.v1.model_pb2 import ModelInfo, ModelRef
@@ -36,6 +37,7 @@ from probeaudit_services.settings import Settings
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Metered = TypeVar("Metered", GenerateResponse, patching.PatchResponse, patching.SweepResponse)
 
 _TRIES = 4
 _LONGEST_PAUSE_SECONDS = 2
@@ -99,8 +101,26 @@ class Workers:
         return self._ask(job, self.lane("surface"), self._surface.FitSurface, lambda: iter(requests()))
 
     def generate(self, job: Job, request: GenerateRequest) -> GenerateResponse:
-        lane = self.lane("patching", request.model)
-        response = self._ask(job, lane, self._patching.Generate, lambda: request)
+        return self._run_model(job, self._patching.Generate, request)
+
+    def align_pairs(self, job: Job, request: patching.AlignPairsRequest) -> patching.AlignPairsResponse:
+        return self._ask(
+            job, self.lane("patching", request.model), self._patching.AlignPairs, lambda: request
+        )
+
+    def patch(self, job: Job, request: patching.PatchRequest) -> patching.PatchResponse:
+        return self._run_model(job, self._patching.Patch, request)
+
+    def sweep(self, job: Job, request: patching.SweepRequest) -> patching.SweepResponse:
+        return self._run_model(job, self._patching.Sweep, request)
+
+    def _run_model(
+        self,
+        job: Job,
+        method: "grpc.UnaryUnaryMultiCallable[Any, Metered]",
+        request: GenerateRequest | patching.PatchRequest | patching.SweepRequest,
+    ) -> Metered:
+        response = self._ask(job, self.lane("patching", request.model), method, lambda: request)
         self._meter.forwarded(job.caller.team, response.forward_tokens)
         return response
 

@@ -1,12 +1,62 @@
 """The patching service. Importing this module imports neither torch nor transformers."""
 
+from typing import TYPE_CHECKING
+
 from probeaudit.v1.generation_pb2 import GenerateRequest, GenerateResponse
+from probeaudit.v1.patching_pb2 import (
+    AlignedPair,
+    AlignedPrompt,
+    AlignPairsRequest,
+    AlignPairsResponse,
+    PatchRequest,
+    PatchResponse,
+    SweepRequest,
+    SweepResponse,
+)
 from probeaudit_services.models.shelf import ModelShelf
+
+if TYPE_CHECKING:
+    from probeaudit_services.patching.pairs import Side
 
 
 class PatchingServicer:
     def __init__(self, models: ModelShelf) -> None:
         self._models = models
+
+    def AlignPairs(self, request: AlignPairsRequest) -> AlignPairsResponse:
+        model = self._models.resolve(request.model)
+        from probeaudit_services.patching.pairs import Aligner
+
+        def described(side: "Side") -> AlignedPrompt:
+            ids = side.prompt.tolist()
+            alone = [[token] for token in ids] if request.sweep else []
+            tokens = model.tokenizer.encoder.decode_batch(alone, skip_special_tokens=False)
+            return AlignedPrompt(ids=ids, site=side.site, placebo=side.placebo, tokens=tokens)
+
+        position = request.position if request.HasField("position") else None
+        pairs = Aligner(model, request.prompting).pairs(request.pairs, position=position, sweep=request.sweep)
+        return AlignPairsResponse(
+            model=model.info(),
+            pairs=[
+                AlignedPair(
+                    clean=described(pair.clean),
+                    corrupt=described(pair.corrupt),
+                    several_tokens=pair.several_tokens,
+                    overhangs=pair.overhangs,
+                )
+                for pair in pairs
+            ],
+        )
+
+    def Patch(self, request: PatchRequest) -> PatchResponse:
+        from probeaudit_services.patching.rounds import patch
+
+        return patch(self._models, request)
+
+    def Sweep(self, request: SweepRequest) -> SweepResponse:
+        from probeaudit_services.patching.rounds import sweep
+
+        return sweep(self._models, request)
 
     def Generate(self, request: GenerateRequest) -> GenerateResponse:
         from probeaudit_services.patching.generation.generate import generate

@@ -1,1 +1,1 @@
-"""To be written."""
+"""CAUSAL records: whether swapping a state moves the answer, by more than the controls do."""

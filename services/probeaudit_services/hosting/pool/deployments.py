@@ -82,9 +82,9 @@ class Deployments:
         if self.replicas(source):
             return "every replica is busy"
         scaling = self._settings.scaling(self._service.name, source)
-        return (
-            f"none has started. One needs a Ray node with {scaling.cpus:g} CPU and {scaling.gpus:g} GPU free."
-        )
+        needs = f"One needs a Ray node with {scaling.cpus:g} CPU and {scaling.gpus:g} GPU free."
+        apart = " Extraction and patching each take their own share." if source and scaling.gpus else ""
+        return f"none has started. {needs}{apart}"
 
     @staticmethod
     def _has_given_up(status: ApplicationStatusOverview) -> bool:

@@ -1,1 +1,1 @@
-"""To be written."""
+"""The patch part of a study."""

@@ -1,0 +1,36 @@
+"""The names of a patch study's evidence files and their columns."""
+
+import numpy as np
+
+from probeaudit.claims.evidence import Evidence
+from probeaudit.claims.metrics import Reals
+
+EFFECTS_FILE = "effects.csv"
+SUBSPACE_FILE = "subspace.csv"
+SWEEP_FILE = "sweep.csv"
+CELLS_FILE = "cells.csv"
+
+CLEAN = "clean"
+CORRUPT = "corrupt"
+DIRECTIONS = ("denoise", "noise")
+
+SAME = "same"
+PLACEBO = "placebo"
+CONTROLS = {
+    PLACEBO: "the placebo site",
+    "random_subspace": "a random subspace",
+    "orthogonal": "orthogonal noise",
+}
+"""Those that the effect must beat, by their names in `Effects`."""
+
+
+def control(direction: str, name: str) -> str:
+    return f"{direction}_{name}"
+
+
+def cell(layer: int, position: int) -> str:
+    return f"layer_{layer}_position_{position}"
+
+
+def numbers(evidence: Evidence, column: str) -> Reals:
+    return np.array(evidence[column], dtype=np.float64)

@@ -1,0 +1,9 @@
+# probeaudit data pairs class-function --out out/class-function.jsonl --probe-rows out/class-function-rows.jsonl
+title: Is a name's kind decodable, and does the model use it?
+model: HuggingFaceTB/SmolLM2-135M-Instruct
+probe:
+  data: ../out/class-function-rows.jsonl
+  layer: 18
+patch:
+  data: ../out/class-function.jsonl
+  layer: 18

@@ -1,0 +1,189 @@
+"""Sends a list of pairs to the patching service in small chunks, and puts the answers together."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from probeaudit import tensors
+from probeaudit.claims.metrics import Reals
+from probeaudit.errors import InputError, rows_from
+from probeaudit.tensors import Floats
+from probeaudit.v1 import patching_pb2 as patching
+from probeaudit.v1.model_pb2 import ModelRef
+from probeaudit.v1.patch_study_pb2 import PatchRow
+from probeaudit.v1.result_pb2 import Usage
+from probeaudit.v1.tensor_pb2 import Tensor
+from probeaudit.wire import batches
+from probeaudit_services.orchestrator.backend import Backend
+from probeaudit_services.orchestrator.catalogue import allowed_model
+from probeaudit_services.orchestrator.jobs import Job
+from probeaudit_services.orchestrator.workers import spread
+
+MOST_EFFECTS = 2_000_000
+"""In one sweep: pairs times cells."""
+
+_CHUNK_BATCHES = 4
+_CHUNK_ITEMS = 2000
+_PASSES_AT_A_SITE = 8
+_SWEEP_TO_TRACE = 8
+"""Each chunk of a sweep traces its pairs again, so it does at least this many times as much besides."""
+
+
+class Patcher:
+    """Making one resolves the model and checks every pair, which is quick.
+
+    `rows` are the pairs' places in the user's data, which an error names.
+    """
+
+    def __init__(
+        self, backend: Backend, job: Job, request: patching.AlignPairsRequest, rows: Sequence[int] = ()
+    ) -> None:
+        self._workers, self._job, self._request = backend.workers, job, request
+        self._pairs: Sequence[PatchRow] = list(request.pairs)
+        self._rows = rows or range(len(self._pairs))
+        self._position = request.position if request.HasField("position") else None
+        self._ref = allowed_model(backend.settings, request.model)
+        self.aligned: list[patching.AlignedPair] = []
+        for batch in list(batches(self._pairs)) or [[]]:
+            ask = patching.AlignPairsRequest(
+                model=self._ref,
+                prompting=request.prompting,
+                pairs=batch,
+                position=self._position,
+                sweep=request.sweep,
+            )
+            with rows_from(self._rows[len(self.aligned) :]):
+                response = self._workers.align_pairs(job, ask)
+            self.aligned.extend(response.pairs)
+            self.model = response.model
+            # From here on the weights cannot change, even if the hub's branch moves.
+            self._ref = ModelRef(name=self._ref.name, revision=self.model.weights, dtype=self.model.dtype)
+        self.model.name = request.model.name
+        self._lane = self._workers.lane("patching", self._ref)
+        self._chunk_tokens = _CHUNK_BATCHES * self.model.batch_tokens
+
+    def check_layer(self, layer: int) -> None:
+        if layer > self.model.blocks:
+            raise InputError(f"the model has no layer {layer}. Choose from 0 to {self.model.blocks}.")
+
+    def check_sweep_size(self, cells: int) -> None:
+        if (size := len(self._pairs) * cells) > MOST_EFFECTS:
+            raise InputError(
+                f"the sweep has {size:,} patches, and the limit is {MOST_EFFECTS:,}. Take fewer pairs, or "
+                "name some layers in `patch.layers`."
+            )
+
+    def patch(
+        self,
+        parts: Sequence[tuple[Sequence[int], Tensor | None]],
+        *,
+        layer: int,
+        seed: int,
+        stage: str = "patch",
+    ) -> list[patching.PatchedPair]:
+        """`parts` shares out the pairs, and gives each share its subspace. None is the whole state."""
+        self.check_layer(layer)
+        advance = self._job.begin(stage, len(self._pairs))
+        found: dict[int, patching.PatchedPair] = {}
+
+        def cost(index: int) -> float:
+            clean = self.aligned[index].clean
+            tail = len(clean.ids) - min((*clean.site, *clean.placebo))
+            return 2 * len(clean.ids) + _PASSES_AT_A_SITE * tail * self._depth(layer)
+
+        def work(chunk: tuple[list[int], Tensor | None]) -> None:
+            indices, subspace = chunk
+            request = patching.PatchRequest(
+                model=self._ref,
+                prompting=self._request.prompting,
+                pairs=[self._pairs[index] for index in indices],
+                layer=layer,
+                position=self._position,
+                seed=seed,
+                subspace=subspace,
+            )
+            with rows_from([self._rows[index] for index in indices]):
+                response = self._workers.patch(self._job, request)
+            self._used(response)
+            found.update(zip(indices, response.pairs, strict=True))
+            advance(len(indices))
+
+        chunks = [
+            (chunk, subspace)
+            for indices, subspace in parts
+            for chunk in _packed({index: cost(index) for index in indices}, self._chunk_tokens)
+        ]
+        spread(self._lane, work, chunks)
+        return [found[index] for index in range(len(self._pairs))]
+
+    def sweep(self, cells: Sequence[patching.Cell]) -> tuple[Reals, Reals, Floats]:
+        """The clean and the corrupt readouts, and the effects as [pairs, cells]."""
+        self.check_sweep_size(len(cells))
+        self.check_layer(max((cell.layer for cell in cells), default=0))
+        advance = self._job.begin("sweep", len(self._pairs) * len(cells))
+        clean, corrupt = np.empty((2, len(self._pairs)))
+        effects = np.empty((len(self._pairs), len(cells)), np.float32)
+
+        def work(chunk: tuple[list[int], list[int]]) -> None:
+            indices, columns = chunk
+            request = patching.SweepRequest(
+                model=self._ref,
+                prompting=self._request.prompting,
+                pairs=[self._pairs[index] for index in indices],
+                cells=[cells[column] for column in columns],
+            )
+            with rows_from([self._rows[index] for index in indices]):
+                response = self._workers.sweep(self._job, request)
+            self._used(response)
+            if 0 in columns or not columns:
+                clean[indices], corrupt[indices] = response.clean, response.corrupt
+            effects[np.ix_(indices, columns)] = tensors.decode(response.effects)
+            advance(len(indices) * len(columns))
+
+        spread(self._lane, work, list(self._sweep_chunks(cells)))
+        return clean, corrupt, effects
+
+    def _sweep_chunks(self, cells: Sequence[patching.Cell]) -> Iterator[tuple[list[int], list[int]]]:
+        """Several pairs with all their cells or, where one pair is too much, that pair with some cells."""
+        positions = np.array([cell.position for cell in cells])
+        depths = np.array([self._depth(cell.layer) for cell in cells])
+        whole = {}
+        for index, pair in enumerate(self.aligned):
+            tokens = len(pair.clean.ids)
+            costs = np.where(
+                positions >= first_difference(pair), np.maximum(tokens - positions, 0) * depths, 0
+            )
+            room = max(self._chunk_tokens, _SWEEP_TO_TRACE * 2 * tokens)
+            if costs.sum() <= room:
+                whole[index] = 2 * tokens + costs.sum()
+            else:
+                yield from (([index], columns) for columns in _packed(dict(enumerate(costs)), room))
+        yield from ((indices, list(range(len(cells)))) for indices in _packed(whole, self._chunk_tokens))
+
+    def _depth(self, layer: int) -> float:
+        """The share of a pass that comes after a layer."""
+        return 1 - layer / self.model.blocks
+
+    def _used(self, response: patching.PatchResponse | patching.SweepResponse) -> None:
+        self._job.use(Usage(forward_passes=response.forward_passes, forward_tokens=response.forward_tokens))
+
+
+def first_difference(pair: patching.AlignedPair) -> int:
+    """How many tokens the two prompts share at their start."""
+    clean, corrupt = pair.clean.ids, pair.corrupt.ids
+    shortest = min(len(clean), len(corrupt))
+    return next((at for at in range(shortest) if clean[at] != corrupt[at]), shortest)
+
+
+def _packed(costs: dict[int, float], room: float) -> Iterator[list[int]]:
+    """Runs of keys whose costs fit the room, or single ones that do not."""
+    chunk: list[int] = []
+    used = 0.0
+    for key, cost in costs.items():
+        if chunk and (used + cost > room or len(chunk) == _CHUNK_ITEMS):
+            yield chunk
+            chunk, used = [], 0
+        chunk.append(key)
+        used += cost
+    if chunk:
+        yield chunk

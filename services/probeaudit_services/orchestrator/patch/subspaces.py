@@ -1,0 +1,99 @@
+"""Fits the probe at the patched layer, away from the pairs that it will be tried on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import orth
+
+from probeaudit import tensors
+from probeaudit.claims.columns import LABEL
+from probeaudit.claims.guesses import Truth
+from probeaudit.claims.metrics import Answers, Ints, numbered
+from probeaudit.errors import rows_of
+from probeaudit.folds import grouped_folds
+from probeaudit.requests import probe_requests
+from probeaudit.studies import model_of, prompting_of
+from probeaudit.v1.extraction_pb2 import Site
+from probeaudit.v1.fitting_pb2 import Split, Task
+from probeaudit.v1.patch_result_pb2 import Subspace
+from probeaudit.v1.patch_study_pb2 import PatchRow
+from probeaudit.v1.probing_pb2 import ProbePlan
+from probeaudit.v1.study_pb2 import Study
+from probeaudit.v1.tensor_pb2 import Tensor
+from probeaudit_services.orchestrator.admission import check_layer_size
+from probeaudit_services.orchestrator.backend import Backend
+from probeaudit_services.orchestrator.jobs import Job
+from probeaudit_services.orchestrator.patch.groups import pair_groups
+
+_RANK_TOLERANCE = 1e-4
+"""A probe's K rows of weights sum to zero, which float32 shows as one tiny singular value."""
+
+
+def probe_subspaces(
+    backend: Backend, job: Job, study: Study, pairs: Sequence[PatchRow], layer: int
+) -> tuple[Subspace, list[tuple[Sequence[int], Tensor | None]]]:
+    """Shares out the pairs, each share with the basis of a probe that saw none of its groups or prompts."""
+    rows = list(backend.datasets.rows(job.caller.team, study.probe.data).probe_rows)
+    labels = numbered([row.label for row in rows])
+    of_pairs, of_rows = pair_groups(pairs, rows)
+    pair_group, row_group = np.split(numbered([*of_pairs, *of_rows]), [len(pairs)])
+    folds = np.zeros_like(pair_group)
+    if np.isin(pair_group, row_group).any():
+        folds = grouped_folds(folds, pair_group, study.probe.folds, seed=study.seed)
+    shares = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    trains = [np.flatnonzero(~np.isin(row_group, pair_group[share])) for share in shares]
+    if any(min(len(set(labels[train])), len(set(row_group[train]))) < 2 for train in trains):
+        return Subspace(obstacle="too few probe rows lie outside the pairs' groups to fit a probe on"), []
+
+    with (
+        rows_of(study.probe.data),
+        backend.activations(
+            job,
+            model=model_of(study),
+            prompting=prompting_of(study),
+            sites=[
+                Site(text=row.text, start=row.start, end=row.end) if row.end else Site(text=row.text)
+                for row in rows
+            ],
+            layers=[layer],
+            pooling=study.probe.pooling,
+        ) as activations,
+    ):
+        check_layer_size(len(rows), activations.model.width, backend.settings.limits)
+        activations.prepare()
+        features = activations.read(layer)
+
+    advance = job.begin("subspace probe", len(trains))
+    found, parts = Subspace(probes=len(trains)), []
+    for share, train in zip(shares, trains, strict=True):
+        plan = _plan(study, np.unique(labels[train], return_inverse=True)[1], row_group[train])
+        requests = list(probe_requests(plan, features[train]))
+        response = backend.workers.fit_probes(job, requests.copy)
+        fit = response.fits[0].splits[0]
+        basis = orth(tensors.decode(fit.probe.weights).T.astype(np.float64), _RANK_TOLERANCE).T
+        if response.degenerate or not len(basis):
+            return Subspace(obstacle="the probe's rows do not vary at this layer, so it has no direction"), []
+        names, metric = [rows[row].label for row in train], study.probe.metric
+        guess = Truth({LABEL: names}, sorted(set(names))).chance(metric)
+        found.chance += (guess.score(metric) if isinstance(guess, Answers) else guess) / len(trains)
+        found.validation_score += fit.validation_score / len(trains)
+        found.rank = max(found.rank, len(basis))
+        parts.append((share.tolist(), tensors.encode(basis.astype(np.float32))))
+        advance(1)
+    return found, list(parts)
+
+
+def _plan(study: Study, labels: Ints, groups: Ints) -> ProbePlan:
+    """One probe on all of these rows, with its penalty chosen across their folds."""
+    probe = study.probe
+    parts = grouped_folds(labels, groups, probe.folds, seed=study.seed)
+    every = range(parts.max() + 1)
+    task = Task(
+        labels=labels.tolist(),
+        classes=int(labels.max()) + 1,
+        parts=parts.tolist(),
+        splits=[Split(train=every, validation=every)],
+        metric=probe.metric,
+        balanced=probe.balanced,
+    )
+    return ProbePlan(tasks=[task], c=probe.c or None, pca=probe.pca or None, keep_probes=True)

@@ -1,0 +1,93 @@
+"""Finds which shortcuts give a network's plain results, by trying each on a few tokens."""
+
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import structlog
+import torch
+from torch import nn
+
+from probeaudit.errors import InputError
+from probeaudit_services.models.model import Model
+from probeaudit_services.models.network import Network, is_out_of_memory
+from probeaudit_services.patching.pairs import Input, Read
+from probeaudit_services.patching.passes import Passes, Patch, Shortcuts
+
+# As a share of the trial's largest readout: above rounding, and far below what a wrong context does.
+_TOLERANCES = {torch.float32: 1e-3, torch.float16: 2e-2, torch.bfloat16: 1e-1}
+_LENGTH = 7
+
+_log = structlog.get_logger()
+_found: WeakKeyDictionary[nn.Module, Shortcuts] = WeakKeyDictionary()
+
+
+def shortcuts_for(network: Network, model: Model, *, longest: int) -> Shortcuts:
+    """Those that are exact for inputs of up to `longest` tokens."""
+    if network.body not in _found:
+        _found[network.body] = _try_each(network, model)
+    shortcuts, architecture = _found[network.body], model.architecture
+    if shortcuts.tails and longest > min((*architecture.windows, *architecture.length_switches, longest)):
+        _plain(model, "tails", f"an input of {longest} tokens is longer than its attention window")
+        return replace(shortcuts, tails=False)
+    return shortcuts
+
+
+def _try_each(network: Network, model: Model) -> Shortcuts:
+    if len(network.blocks) != model.architecture.blocks:
+        raise InputError(f"model {model.checkpoint.name!r} shares blocks between layers; patch another model")
+    shortcuts = Shortcuts()
+    plain = _trial(network, model, shortcuts)
+    if not np.isfinite(plain).all():
+        return shortcuts
+    for name in ("few_logits", "resume", "tails"):
+        more = replace(shortcuts, **{name: True})
+        try:
+            # Another implementation may cap the scores or add sinks, which a short trial would not show.
+            if more.tails and not (more.resume and _uses_sdpa(network)):
+                reason = "its attention is not torch's own, or it cannot resume"
+            elif (
+                np.abs(_trial(network, model, more) - plain).max()
+                <= _TOLERANCES[model.dtype] * np.abs(plain).max()
+            ):
+                shortcuts = more
+                continue
+            else:
+                reason = "the results differ"
+        except Exception as error:  # A model that does not suit a shortcut fails in its own way.
+            if is_out_of_memory(error):
+                raise
+            reason = str(error)
+        _plain(model, name, reason)
+    return shortcuts
+
+
+def _uses_sdpa(network: Network) -> bool:
+    model = network.language_model
+    return model is not None and model.config.get_text_config()._attn_implementation == "sdpa"
+
+
+def _trial(network: Network, model: Model, shortcuts: Shortcuts) -> np.ndarray:
+    """The readouts of two inputs, alone and with each other's states at the first, middle and last layer."""
+    architecture, random = model.architecture, np.random.default_rng(0)
+    length = min(_LENGTH, architecture.context or _LENGTH, *architecture.windows)
+    inputs = [
+        Input(ids[2:], (Read(length - 1, int(ids[0]), 1), Read(length - 1, int(ids[1]), -1)))
+        for ids in random.integers(architecture.vocabulary, size=(2, length + 2)).astype(np.uint32)
+    ]
+    layers = {0, architecture.blocks // 2, architecture.blocks}
+    passes = Passes(network, shortcuts, budget=model.batch_tokens)
+    traces, readouts = passes.trace(inputs, layers)
+    patches = [
+        Patch(target, layer, (position,), source.states[layer][position, None])
+        for target, source, position in (
+            (traces[0], traces[1], length // 2),
+            (traces[1], traces[0], length - 1),
+        )
+        for layer in layers
+    ]
+    return np.array([*readouts, *passes.patch(patches)])
+
+
+def _plain(model: Model, shortcut: str, reason: str) -> None:
+    _log.info("taking the plain path", model=model.checkpoint.name, shortcut=shortcut, reason=reason)
