@@ -5,7 +5,7 @@ TEST_MODELS = HuggingFaceTB/SmolLM2-135M-Instruct openai-community/gpt2 distilbe
 BIN = $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: install test-deps run up test test-cluster test-deploy test-long bench lint stubs pins
+.PHONY: install test-deps run up test test-cluster test-deploy test-long bench calibrate lint stubs pins
 
 install: .venv/.installed
 
@@ -44,6 +44,9 @@ test-long: test-deps
 
 bench: test-deps
 	$(BIN)/python -m benchmarks
+
+calibrate: install
+	$(BIN)/python -m calibration
 
 lint: install .tools/.installed
 	$(BIN)/ruff check

@@ -45,3 +45,17 @@ def by_kind(result):
 
 def outcomes(result):
     return {kind: short_name(Outcome.Name(claim.outcome)) for kind, claim in by_kind(result).items()}
+
+
+def by_cell(result):
+    """Each record's outcome and the record, by its kind, target, subset and variant."""
+    cells = {
+        (short_name(Kind.Name(claim.kind)), about.target, about.subset, about.variant): (
+            short_name(Outcome.Name(claim.outcome)),
+            claim,
+        )
+        for claim in result.claims
+        for about in [claim.estimand]
+    }
+    assert len(cells) == len(result.claims)
+    return cells

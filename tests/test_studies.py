@@ -197,5 +197,5 @@ def test_the_manual_lists_every_key():
             else:
                 yield prefix + field.name
 
-    manual = (Path(__file__).parents[1] / "docs" / "studies.md").read_text(encoding="utf-8")
+    manual = "".join(page.read_text("utf-8") for page in (Path(__file__).parents[1] / "docs").glob("*.md"))
     assert set(keys(Study.DESCRIPTOR, "")) <= set(re.findall(r"`([\w.]+)`", manual))

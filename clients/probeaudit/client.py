@@ -4,7 +4,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cached_property
 from types import TracebackType
 from typing import Any, Self, TypeVar
@@ -14,20 +14,23 @@ from numpy.typing import ArrayLike
 
 from probeaudit import compute
 from probeaudit.connection import Connection
-from probeaudit.datasets.rows import ProbeData, read_probe_rows
+from probeaudit.datasets.pairs import read_patch_rows
+from probeaudit.datasets.rows import read_probe_rows
 from probeaudit.datasets.tables import Source
-from probeaudit.errors import CancelledError, InputError, ProbeAuditError, from_failure
+from probeaudit.errors import CancelledError, ProbeAuditError, from_failure
+from probeaudit.probes import FittedProbe
 from probeaudit.results import Result
-from probeaudit.studies import check_study, load_study, parse_study, settings_only
+from probeaudit.studies import settings_only
+from probeaudit.submission import Rows, StudySource, Submission
 from probeaudit.tensors import Floats
 from probeaudit.v1 import orchestrator_pb2 as api
-from probeaudit.v1.dataset_pb2 import Dataset
+from probeaudit.v1.dataset_pb2 import Dataset, ProbeRow
 from probeaudit.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
+from probeaudit.v1.patch_study_pb2 import PatchRow
 from probeaudit.v1.result_pb2 import Findings
 from probeaudit.v1.study_pb2 import Study
 from probeaudit.wire import batches
 
-StudySource = Study | Mapping[str, Any] | str | os.PathLike[str]
 OnProgress = Callable[[api.Operation], None]
 Request = TypeVar("Request")
 Response = TypeVar("Response")
@@ -53,16 +56,23 @@ class Client:
         self._address, self._token, self._ca = address, token, ca
 
     def run(
-        self, study: StudySource, data: Source | None = None, *, on_progress: OnProgress | None = None
+        self,
+        study: StudySource,
+        data: Source | None = None,
+        *,
+        models: Sequence[str] = (),
+        on_progress: OnProgress | None = None,
     ) -> Result:
         """Runs a study to its end. Interrupting this cancels it.
 
         `study` is a study file's path, or its content as a dict or a message. `data` takes the place of
-        its `probe.data`: a path, a list of dicts or a DataFrame.
+        its `probe.data` or, with no probe, its `patch.data`: a path, a list of dicts or a DataFrame.
+        `models` take the place of its own.
         """
-        parsed, rows = _read(study, data)
-        with _located(study, rows):
-            operation = self._submit(parsed, rows, None)
+        submission = Submission(study, data, models)
+        uploaded = submission.uploaded(self._upload)
+        with submission.located():
+            operation = self._submit(uploaded, None)
             try:
                 return self.wait(operation.id, on_progress=on_progress)
             except KeyboardInterrupt:
@@ -72,12 +82,27 @@ class Client:
                 raise
 
     def submit(
-        self, study: StudySource, data: Source | None = None, *, request_id: str | None = None
+        self,
+        study: StudySource,
+        data: Source | None = None,
+        *,
+        models: Sequence[str] = (),
+        request_id: str | None = None,
     ) -> api.Operation:
         """Queues a study and returns at once. The same `request_id` gives the same operation."""
-        parsed, rows = _read(study, data)
-        with _located(study, rows):
-            return self._submit(parsed, rows, request_id)
+        submission = Submission(study, data, models)
+        uploaded = submission.uploaded(self._upload)
+        with submission.located():
+            return self._submit(uploaded, request_id)
+
+    def register(
+        self, study: StudySource, data: Source | None = None, *, models: Sequence[str] = ()
+    ) -> api.RegisterStudyResponse:
+        """Notes the study and its data in the ledger. A later run of just this counts as registered."""
+        submission = Submission(study, data, models)
+        request = api.RegisterStudyRequest(study=submission.uploaded(self._upload))
+        with submission.located():
+            return self._ask(self._stub.RegisterStudy, request)
 
     def wait(self, operation_id: str, *, on_progress: OnProgress | None = None) -> Result:
         """Follows an operation to its end, and returns its result or raises its failure."""
@@ -143,9 +168,11 @@ class Client:
     def upload(self, data: Source, columns: Mapping[str, Any] | None = None) -> Dataset:
         """Stores rows on the server. A study's `probe.data` then takes the dataset's hash."""
         mapped = settings_only(probe={"columns": columns}).probe.columns
-        rows = read_probe_rows(data, mapped)
-        with _located({}, rows):
-            return self._upload(rows)
+        return self._upload(read_probe_rows(data, mapped))
+
+    def upload_pairs(self, data: Source) -> Dataset:
+        """Stores pairs of prompts on the server, for a study's `patch.data`."""
+        return self._upload(read_patch_rows(data))
 
     def delete_dataset(self, dataset_hash: str) -> None:
         self._ask(self._stub.DeleteDataset, api.DeleteDatasetRequest(hash=dataset_hash))
@@ -185,6 +212,16 @@ class Client:
         study = settings_only(seed=seed, probe={"folds": folds, "c": c, "pca": pca, "balanced": balanced})
         return compute.fit_probe(self._connection, study, features, labels, groups)
 
+    def apply(
+        self,
+        probe: FittedProbe | str | os.PathLike[str],
+        texts: Sequence[str],
+        spans: Sequence[tuple[int, int] | None] | None = None,
+    ) -> list[str]:
+        """Labels new texts with a study's saved probe, or the file of one."""
+        fitted = probe if isinstance(probe, FittedProbe) else FittedProbe.load(probe)
+        return compute.apply_probe(self._connection, fitted, texts, spans)
+
     def close(self) -> None:
         """Hangs up. Services of this client's own stop, and their unfinished studies are cancelled."""
         if "_connection" in vars(self):
@@ -209,44 +246,20 @@ class Client:
     def _ask(self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request) -> Response:
         return self._connection.call(lambda: method(request, metadata=self._connection.metadata))
 
-    def _upload(self, data: ProbeData) -> Dataset:
-        def send() -> Dataset:
-            requests = (api.UploadDatasetRequest(probe_rows=batch) for batch in batches(data.rows))
-            return self._stub.UploadDataset(requests, metadata=self._connection.metadata).dataset
+    def _upload(self, data: Rows) -> Dataset:
+        def requests() -> Iterator[api.UploadDatasetRequest]:
+            probe_rows = [row for row in data.rows if isinstance(row, ProbeRow)]
+            patch_rows = [row for row in data.rows if isinstance(row, PatchRow)]
+            yield from (api.UploadDatasetRequest(probe_rows=batch) for batch in batches(probe_rows))
+            yield from (api.UploadDatasetRequest(patch_rows=batch) for batch in batches(patch_rows))
 
-        return self._connection.call(send)
+        try:
+            return self._connection.call(
+                lambda: self._stub.UploadDataset(requests(), metadata=self._connection.metadata).dataset
+            )
+        except ProbeAuditError as error:
+            raise data.locate(error) from None
 
-    def _submit(self, study: Study, data: ProbeData | None, request_id: str | None) -> api.Operation:
-        if data is not None:
-            study.probe.data = self._upload(data).hash
+    def _submit(self, study: Study, request_id: str | None) -> api.Operation:
         request = api.SubmitStudyRequest(study=study, request_id=request_id or str(uuid.uuid4()))
         return self._ask(self._stub.SubmitStudy, request).operation
-
-
-def _read(source: StudySource, data: Source | None) -> tuple[Study, ProbeData | None]:
-    """Checks all that can be checked here. The rows are None where the server already has them."""
-    if isinstance(source, Study):
-        study = Study.FromString(source.SerializeToString())
-        check_study(study)
-    elif isinstance(source, Mapping):
-        study = parse_study({"probe": {}, **source})
-    else:
-        study = load_study(source)
-    if data is None and study.probe.data.startswith("sha256:"):
-        return study, None
-    if data is None and not study.probe.data:
-        raise InputError("the study has no data. Give `data:` under `probe:`, with the path of your rows.")
-    return study, read_probe_rows(study.probe.data if data is None else data, study.probe.columns)
-
-
-@contextmanager
-def _located(study: StudySource, data: ProbeData | None) -> Iterator[None]:
-    """Names the file behind a fault that the server found, which knows no files."""
-    try:
-        yield
-    except ProbeAuditError as error:
-        if error.row is not None and data is not None:
-            raise data.locate(error) from None
-        if type(error) is InputError and isinstance(study, str | os.PathLike):
-            raise InputError(f"{os.fspath(study)}: {error}") from None
-        raise

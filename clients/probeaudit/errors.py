@@ -21,13 +21,19 @@ class ProbeAuditError(Exception):
         """The row or site at fault, counted from 0. Whoever knows the file names it and the line."""
         self.retry_after = retry_after
         """The seconds after which the same call may succeed."""
+        self.data = ""
+        """The hash of the dataset that `row` is in, where a study has failed."""
 
     def __str__(self) -> str:
         return self.message if self.row is None else f"row {self.row + 1}: {self.message}"
 
     def to_failure(self) -> Failure:
         return Failure(
-            code=self.code, message=self.message, row=self.row, retry_after_seconds=self.retry_after
+            code=self.code,
+            message=self.message,
+            row=self.row,
+            retry_after_seconds=self.retry_after,
+            data=self.data,
         )
 
 
@@ -83,11 +89,13 @@ _BY_CODE = {error.code: error for error in (*ProbeAuditError.__subclasses__(), *
 
 
 def from_failure(failure: Failure) -> ProbeAuditError:
-    return _BY_CODE.get(failure.code, ProbeAuditError)(
+    error = _BY_CODE.get(failure.code, ProbeAuditError)(
         failure.message,
         row=failure.row if failure.HasField("row") else None,
         retry_after=failure.retry_after_seconds if failure.HasField("retry_after_seconds") else None,
     )
+    error.data = failure.data
+    return error
 
 
 @contextmanager
@@ -98,4 +106,14 @@ def rows_from(rows: Sequence[int]) -> Iterator[None]:
     except ProbeAuditError as error:
         if error.row is not None:
             error.row = rows[error.row]
+        raise
+
+
+@contextmanager
+def rows_of(data: str) -> Iterator[None]:
+    """Notes on an error that its row is in the dataset with this hash, unless it names one already."""
+    try:
+        yield
+    except ProbeAuditError as error:
+        error.data = error.data or data
         raise

@@ -11,11 +11,13 @@ def grouped_folds(labels: Ints, groups: Ints, folds: int, *, seed: int) -> Ints:
 
     Groups are dealt out largest first, each to the fold that has least of the classes it holds, so
     that a rare class reaches as many folds as it can. No fold stays empty, which scikit-learn's
-    StratifiedGroupKFold does not promise.
+    StratifiedGroupKFold does not promise. `labels` is [rows], or [rows, labellings] to spread several.
     """
     groups = np.unique(groups, return_inverse=True)[1]
-    shares = np.zeros((groups.max() + 1, labels.max() + 1))
-    np.add.at(shares, (groups, labels), 1 / np.bincount(labels)[labels])
+    columns = labels.reshape(len(groups), -1)
+    classes = columns + np.concatenate([[0], np.cumsum(columns.max(axis=0) + 1)[:-1]])
+    shares = np.zeros((groups.max() + 1, classes.max() + 1))
+    np.add.at(shares, (groups[:, None], classes), 1 / np.bincount(classes.ravel())[classes])
     sizes = np.bincount(groups)
 
     order = np.random.RandomState(seed).permutation(len(sizes))

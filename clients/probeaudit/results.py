@@ -9,8 +9,8 @@ from pathlib import Path
 
 from google.protobuf import json_format
 
-from probeaudit.claims.records import FORMAT_VERSION
-from probeaudit.claims.verification import discrepancies
+from probeaudit.claims.records import FORMAT_VERSION, runs_of
+from probeaudit.claims.verification import as_dict, discrepancies
 from probeaudit.errors import InputError
 from probeaudit.report.page import render_page
 from probeaudit.v1.claim_pb2 import Claim
@@ -36,10 +36,7 @@ class Result:
 
     def to_json(self) -> str:
         """The content of claims.json."""
-        fields = json_format.MessageToDict(
-            self.findings, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
-        )
-        return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
+        return json.dumps(as_dict(self.findings), indent=2, ensure_ascii=False) + "\n"
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the result folder, in place of any earlier result there."""
@@ -74,7 +71,9 @@ class Result:
             ) from None
         except (ValueError, json_format.ParseError) as error:
             raise InputError(f"{path} is not as probeaudit wrote it: {str(error).splitlines()[0]}") from None
-        paths = [_inside(folder, run.provenance.evidence) for run in findings.probe_runs]
+        names = [run.provenance.evidence for run in runs_of(findings)]
+        names += [run.probe_file for run in findings.probe_runs if run.probe_file]
+        paths = [_inside(folder, name) for name in names]
         return cls(findings, {path.name: path.read_bytes() for path in paths if path.is_file()})
 
     def __repr__(self) -> str:

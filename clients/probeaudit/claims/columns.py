@@ -1,6 +1,9 @@
 """The names of a probe study's evidence columns. Surface families name their own."""
 
 FILE = "predictions.csv"
+TRANSFER_FILE = "transfer.csv"
+RENAMING_FILE = "renaming.csv"
+PROBE_FILE = "probe.safetensors"
 
 ID = "id"
 GROUP = "group"
@@ -13,6 +16,34 @@ CONTROL_LABEL = "control_label"
 CONTROL = "control"
 SURFACE = "surface"
 SURFACE_TO_SITE = "surface_to_site"
+GIVEN = "given"
+ACCEPTED = "accepted"
+OR = "|"
+"""Between the labels of ACCEPTED."""
+
+REFITTED = "refitted"
+FROZEN = "frozen"
+OLD_NAME = "old_name_alone"
+NEW_NAME = "new_name_alone"
+
+
+def at_layer_0(column: str) -> str:
+    return f"{column}_{LAYER_0}"
+
+
+def by(name: str) -> str:
+    """A column of the data that the results are split by."""
+    return f"by_{name}"
+
+
+def subset(name: str, value: str) -> str:
+    """Estimand.subset, for the rows with this value in the data's column `name`."""
+    return name and f"{name}={value}"
+
+
+def moved_from(source: str) -> str:
+    """Estimand.variant, for classifiers fitted on the subset `source`."""
+    return f"from {source}"
 
 
 def repeat(number: int) -> str:

@@ -32,6 +32,8 @@ def decodability(held_out: HeldOut) -> Claim:
         ),
         limits=[
             "This concerns a linear readout at this site, trained on this many rows. It does not show "
-            "that the model uses the information, nor that the text alone would not give it."
+            "that the model uses the information, nor that the text alone would not give it.",
+            f"A random guess is right on {held_out.truth.uniform_rate():.1%} of these rows, and the majority "
+            f"guess on {held_out.truth.majority().correct.mean():.1%}.",
         ],
     )

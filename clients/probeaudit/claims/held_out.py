@@ -1,6 +1,6 @@
 """A probe study's held-out predictions, and the parts that all its records share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,11 +9,21 @@ from probeaudit.claims import columns
 from probeaudit.claims.audits import data_warnings, group_warnings, probe_obstacles
 from probeaudit.claims.contrasts import contrast_answers
 from probeaudit.claims.evidence import Evidence
+from probeaudit.claims.guesses import Truth
 from probeaudit.claims.intervals import uncertainty_of
-from probeaudit.claims.metrics import Answers, Ints, chance, numbered
+from probeaudit.claims.metrics import Answers, numbered
 from probeaudit.claims.outcomes import Obstacle, Wording, conclude
+from probeaudit.claims.phrases import counted
 from probeaudit.v1 import model_pb2
-from probeaudit.v1.claim_pb2 import Claim, Comparator, Contrast, Estimand, Kind, MatchingUnit
+from probeaudit.v1.claim_pb2 import (
+    OUTCOME_UNINFORMATIVE,
+    Claim,
+    Comparator,
+    Contrast,
+    Estimand,
+    Kind,
+    MatchingUnit,
+)
 from probeaudit.v1.result_pb2 import ProbeRun
 from probeaudit.v1.study_pb2 import Study
 
@@ -27,12 +37,17 @@ _POOLED = {
 
 
 class HeldOut:
-    """`study` has its defaults filled in."""
+    """`study` has its defaults filled in. With `part`, `evidence` is only the rows of that subset, and the
+    classes are those that they have."""
 
-    def __init__(self, study: Study, run: ProbeRun, evidence: Evidence) -> None:
-        self.study, self.run, self.evidence = study, run, evidence
+    def __init__(self, study: Study, run: ProbeRun, evidence: Evidence, part: str = "") -> None:
+        self.study, self.run, self.evidence, self.part = study, run, evidence, part
         self.metric = study.probe.metric
-        self.classes = {count.label: number for number, count in enumerate(run.data.classes)}
+        whole = not part and not run.HasField("transfer")
+        self.classes = (
+            [count.label for count in run.data.classes] if whole else sorted(set(evidence[columns.LABEL]))
+        )
+        self.truth = Truth(evidence, self.classes)
         self.groups = numbered(evidence[columns.GROUP])
         self.uncertainty = uncertainty_of(
             study,
@@ -42,18 +57,29 @@ class HeldOut:
         self.probe = self.answers(columns.PROBE)
 
     def answers(self, column: str, *, truth: str = columns.LABEL) -> Answers:
-        return Answers(self._numbered(truth), self._numbered(column), len(self.classes))
+        known = self.truth if truth == columns.LABEL else Truth(self.evidence, self.classes, truth)
+        return known.named_answers(self.evidence[column])
+
+    def parts(self) -> Iterator["HeldOut"]:
+        """The rows of each value of each column that the study splits its results by."""
+        for name in self.study.probe.by:
+            cells = self.evidence[columns.by(name)]
+            for value in sorted(set(cells)) if len(set(cells)) > 1 else ():
+                rows = [row for row, cell in enumerate(cells) if cell == value]
+                some = {column: [each[row] for row in rows] for column, each in self.evidence.items()}
+                yield HeldOut(self.study, self.run, some, columns.subset(name, value))
+
+    def between(self, name: str, a: Answers, b: Answers | float) -> Contrast:
+        return contrast_answers(name, a, b, self.groups, self.metric, self.uncertainty)
 
     def against(self, column: str, *, truth: str = columns.LABEL, required: bool) -> Contrast:
         """The probe minus one column."""
-        rival = self.answers(column, truth=truth)
-        contrast = contrast_answers(column, self.probe, rival, self.groups, self.metric, self.uncertainty)
+        contrast = self.between(column, self.probe, self.answers(column, truth=truth))
         contrast.required = required
         return contrast
 
     def over_chance(self, answers: Answers) -> Contrast:
-        guess = chance(answers.truth, answers.classes, self.metric)
-        return contrast_answers(CHANCE, answers, guess, self.groups, self.metric, self.uncertainty)
+        return self.between(CHANCE, answers, self.truth.chance(self.metric))
 
     @cached_property
     def against_chance(self) -> Contrast:
@@ -85,8 +111,31 @@ class HeldOut:
         wording: Wording,
         limits: Sequence[str],
         obstacles: Sequence[Obstacle] = (),
+        variant: str = "",
     ) -> Claim:
-        draft = Claim(
+        draft = self.draft(kind, quantity=quantity, comparator=comparator, limits=limits, variant=variant)
+        return conclude(draft, headline, wording, [*self.obstacles(), *obstacles])
+
+    def obstacles(self) -> Iterator[Obstacle]:
+        yield from probe_obstacles(self.run)
+        given = self.evidence.get(columns.GIVEN, [""])
+        if len(self.classes) <= len(set(given)):
+            cause = "the given column settles the label" if any(given) else "these rows all have one label"
+            yield Obstacle(
+                OUTCOME_UNINFORMATIVE, cause, "The same study on rows with more classes to tell apart."
+            )
+
+    def draft(
+        self,
+        kind: Kind.ValueType,
+        *,
+        quantity: str,
+        comparator: Comparator,
+        limits: Sequence[str],
+        variant: str,
+    ) -> Claim:
+        """A record that lacks only its difference and what follows from it."""
+        return Claim(
             kind=kind,
             estimand=Estimand(
                 quantity=quantity,
@@ -96,6 +145,9 @@ class HeldOut:
                 layers=[fold.layer for fold in self.run.folds],
                 score=self.probe.score(self.metric),
                 margin=self.study.margin,
+                target=self.run.target,
+                subset=", ".join(filter(None, [self.run.subset, self.part])),
+                variant=variant,
             ),
             comparator=comparator,
             matching_unit=MatchingUnit(
@@ -105,18 +157,30 @@ class HeldOut:
                 groups=int(self.groups.max()) + 1,
             ),
             uncertainty=self.uncertainty,
-            limits=[*limits, *self._seed_spread(), *group_warnings(self.groups), *data_warnings(self.run)],
+            limits=[
+                *limits,
+                *self._scoring(),
+                *self._seed_spread(),
+                *group_warnings(self.groups),
+                *data_warnings(self.run),
+            ],
             standing=self.run.standing,
             provenance=self.run.provenance,
         )
-        return conclude(draft, headline, wording, [*probe_obstacles(self.run), *obstacles])
 
-    def _numbered(self, column: str) -> Ints:
-        return np.array([self.classes[label] for label in self.evidence[column]], dtype=np.intp)
+    def _scoring(self) -> Iterator[str]:
+        if self.part:
+            yield (
+                f"The classifiers were fitted on all training rows, and are scored here on {self.part} alone."
+            )
+        if columns.GIVEN in self.evidence:
+            yield "Every classifier, and every guess, is told the row's true value of the given column."
+        if several := sum(map(bool, self.evidence.get(columns.ACCEPTED, []))):
+            yield f"In {counted(several, 'row')} more than one label counts as right, for every classifier."
 
     def _seed_spread(self) -> list[str]:
         repeats = self.study.probe.repeats
-        if repeats == 1:
+        if columns.repeat(1) not in self.evidence:
             return []
         if self.run.data.distinct_splits == 1:
             return [f"All {repeats} seeds gave the same split, so no spread was measured."]

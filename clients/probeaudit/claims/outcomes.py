@@ -38,8 +38,8 @@ class Wording:
     """Clauses that end the statement."""
 
 
-def conclude(draft: Claim, headline: Contrast, wording: Wording, obstacles: Sequence[Obstacle]) -> Claim:
-    """Completes a record that has its estimand, comparators, matching unit and uncertainty."""
+def begin(draft: Claim, headline: Contrast, wording: Wording, obstacles: Sequence[Obstacle]) -> Claim:
+    """Gives a draft its difference. It has an outcome only if an obstacle or too few groups decide it."""
     claim = Claim(estimate=headline.estimate, lower=headline.lower, upper=headline.upper)
     claim.MergeFrom(draft)
     claim.comparator.name, claim.comparator.score = headline.name, headline.score
@@ -48,16 +48,20 @@ def conclude(draft: Claim, headline: Contrast, wording: Wording, obstacles: Sequ
             "Percentile and BCa intervals are too narrow with few groups, near the ceiling and across "
             "folds. The default, smoothed, allows for each."
         )
-
-    found = [*obstacles, *_too_few_groups(claim.matching_unit.groups)]
-    if found:
+    if found := [*obstacles, *_too_few_groups(claim.matching_unit.groups)]:
         first, *others = sorted(found, key=lambda obstacle: obstacle.outcome != claim_pb2.OUTCOME_CONFOUNDED)
         claim.outcome = first.outcome
         claim.statement = f"Comparing {wording.subject} with {wording.rival} shows nothing: {first.reason}."
         claim.falsifier.test = first.mend
         claim.limits.extend(f"Also, {obstacle.reason}." for obstacle in others)
-        return claim
+    return claim
 
+
+def conclude(draft: Claim, headline: Contrast, wording: Wording, obstacles: Sequence[Obstacle]) -> Claim:
+    """Completes a record that has its estimand, comparators, matching unit and uncertainty."""
+    claim = begin(draft, headline, wording, obstacles)
+    if claim.outcome:
+        return claim
     required = [headline, *(contrast for contrast in claim.comparator.candidates if contrast.required)]
     if claim.upper < claim.estimand.margin:
         claim.outcome = claim_pb2.OUTCOME_BOUNDED
@@ -90,7 +94,7 @@ def _bound(claim: Claim) -> str:
     return f"{max(round_up(claim.upper, places), 0):.{places}f}"
 
 
-def _numbers(claim: Claim, wording: Wording) -> str:
+def numbers(claim: Claim, wording: Wording) -> str:
     margin = claim.estimand.margin
     form = f".{decimals(margin)}f"
     return (
@@ -104,7 +108,7 @@ def _bounded(claim: Claim, wording: Wording) -> str:
     size = f" of more than {_bound(claim)}" if claim.upper > 0 else ""
     return (
         f"Any advantage{size} for {wording.subject} over {wording.rival} is excluded: "
-        f"{_numbers(claim, wording)}{wording.if_bounded}."
+        f"{numbers(claim, wording)}{wording.if_bounded}."
     )
 
 
@@ -116,18 +120,18 @@ def _supported(claim: Claim, wording: Wording, required: Sequence[Contrast]) -> 
         cleared = f"which clears the margin of {margin:g}, though not against every comparator"
     else:
         cleared = f"which is not shown to clear the margin of {margin:g}"
-    return f"{wording.supported}: {_numbers(claim, wording)}, {cleared}{wording.if_supported}."
+    return f"{wording.supported}: {numbers(claim, wording)}, {cleared}{wording.if_supported}."
 
 
 def _inconclusive(claim: Claim, wording: Wording, required: Sequence[Contrast]) -> str:
     if claim.lower <= 0:
         return (
             f"An advantage for {wording.subject} over {wording.rival} is neither shown nor excluded: "
-            f"{_numbers(claim, wording)}."
+            f"{numbers(claim, wording)}."
         )
     unbeaten = listed([contrast.name for contrast in required if contrast.lower <= 0])
     return (
-        f"The claim is neither shown nor excluded: {_numbers(claim, wording)}, "
+        f"The claim is neither shown nor excluded: {numbers(claim, wording)}, "
         f"but {wording.subject} is not shown to beat {unbeaten}."
     )
 
@@ -139,7 +143,12 @@ def _more_groups(claim: Claim, required: Sequence[Contrast]) -> Falsifier:
         shrinkages.append((claim.upper - claim.estimate) / (claim.estimand.margin - claim.estimate))
     if all(contrast.estimate > 0 for contrast in required):
         shrinkages.append(max(1 - contrast.lower / contrast.estimate for contrast in required))
-    more = math.ceil(claim.matching_unit.groups * (min(shrinkages, default=1e6) ** 2 - 1))
+    return groups_to_shrink(claim, min(shrinkages, default=1e6))
+
+
+def groups_to_shrink(claim: Claim, shrinkage: float) -> Falsifier:
+    """The falsifier of an inconclusive record whose interval must become this many times narrower."""
+    more = math.ceil(claim.matching_unit.groups * (shrinkage**2 - 1))
     if more > 1e9:
         return Falsifier(
             test="At these estimates no number of groups would decide it. Name the strongest comparator in "

@@ -9,7 +9,7 @@ from google.protobuf.json_format import MessageToDict
 
 from probeaudit.claims.evidence import content_hash
 from probeaudit.claims.phrases import short_name
-from probeaudit.claims.records import build_claims
+from probeaudit.claims.records import build_claims, runs_of
 from probeaudit.errors import InputError
 from probeaudit.studies import check_study, spec_hash
 from probeaudit.v1.claim_pb2 import Claim, Kind
@@ -20,10 +20,10 @@ _TOLERANCE = 1e-9
 
 
 def discrepancies(findings: Findings, files: Mapping[str, bytes]) -> Iterator[str]:
-    if not findings.probe_runs:
+    if not runs_of(findings):
         yield "there is no run to recompute the records from"
         return
-    for run in findings.probe_runs:
+    for run in runs_of(findings):
         name = run.provenance.evidence
         if name not in files:
             yield f"{name} is missing"
@@ -32,9 +32,13 @@ def discrepancies(findings: Findings, files: Mapping[str, bytes]) -> Iterator[st
             yield f"{name} is not the file that the records were made from: its hash differs"
         if spec_hash(findings.study) != run.provenance.spec_hash:
             yield "the study is not the one that was run: its hash differs"
+    for run in findings.probe_runs:
+        # No record needs the saved probe, so a folder may be passed on without it.
+        if run.probe_file in files and content_hash(files[run.probe_file]) != run.probe_hash:
+            yield f"{run.probe_file} is not the probe that the study saved: its hash differs"
     try:
         check_study(findings.study)
-        rebuilt = list(build_claims(findings, files))
+        rebuilt = build_claims(findings, files)
     except (InputError, LookupError, ValueError, ArithmeticError, csv.Error) as error:
         yield f"the records cannot be recomputed: {type(error).__name__}: {error}"
         return
@@ -42,11 +46,12 @@ def discrepancies(findings: Findings, files: Mapping[str, bytes]) -> Iterator[st
         yield f"the evidence gives {len(rebuilt)} records, and {len(findings.claims)} are stored"
         return
     for stored, fresh in zip(findings.claims, rebuilt, strict=True):
-        yield from _differences(short_name(Kind.Name(fresh.kind)), _fields(stored), _fields(fresh))
+        yield from _differences(short_name(Kind.Name(fresh.kind)), as_dict(stored), as_dict(fresh))
 
 
-def _fields(claim: Claim) -> dict[str, Any]:
-    return MessageToDict(claim, preserving_proto_field_name=True, always_print_fields_with_no_presence=True)
+def as_dict(message: Claim | Findings) -> dict[str, Any]:
+    """As claims.json has it, zeros included."""
+    return MessageToDict(message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True)
 
 
 def _differences(path: str, stored: Any, fresh: Any) -> Iterator[str]:

@@ -5,6 +5,7 @@ import click
 from probeaudit.cli import data_code, data_pairs, data_tasks, operations
 from probeaudit.cli.compare import compare
 from probeaudit.cli.exits import Commands
+from probeaudit.cli.register import register
 from probeaudit.cli.run import run
 from probeaudit.cli.verify import verify
 
@@ -14,7 +15,7 @@ def data() -> None:
     """Build rows for a study."""
 
 
-@click.group(cls=Commands, commands=[run, compare, verify, data, *operations.COMMANDS])
+@click.group(cls=Commands, commands=[run, register, compare, verify, data, *operations.COMMANDS])
 @click.version_option(package_name="probeaudit")
 def main() -> None:
     """Say what a linear probe's score does and does not establish."""

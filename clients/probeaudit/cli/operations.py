@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from probeaudit.cli.run import SERVER_HELP, deliver, out_option, study_argument
+from probeaudit.cli.run import SERVER_HELP, deliver, model_option, out_option, study_argument
 
 if TYPE_CHECKING:
     from probeaudit.client import Client
@@ -35,10 +35,11 @@ _id = click.argument("study_id", metavar="ID")
 @click.command()
 @study_argument
 @click.option("--request-id", help="Submitting again with the same id gives the same study.")
+@model_option
 @_server
-def submit(study: Path, request_id: str | None, client: "Client") -> None:
+def submit(study: Path, request_id: str | None, models: tuple[str, ...], client: "Client") -> None:
     """Queue a study on a server, and print its id."""
-    click.echo(client.submit(study, request_id=request_id).id)
+    click.echo(client.submit(study, models=models, request_id=request_id).id)
 
 
 @click.command()
@@ -114,7 +115,7 @@ def _line(operation: "Operation") -> str:
     stage = operation.stages[-1] if operation.state == STATE_RUNNING and operation.stages else None
     detail = f"{stage.name} {stage.done}/{stage.total}" if stage else operation.failure.message
     created = operation.create_time.ToDatetime().strftime("%Y-%m-%d %H:%M UTC")
-    name = operation.study.title or operation.study.model
+    name = operation.study.title or operation.study.model or ", ".join(operation.study.models)
     return str(plain(f"{operation.id}  {state:<9}  {created}  {name}  {detail}".rstrip()))
 
 

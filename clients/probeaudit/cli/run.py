@@ -28,19 +28,30 @@ out_option = click.option(
     help="The folder for claims.json, report.html and the evidence.",
 )
 SERVER_HELP = "A server's HOST:PORT. PROBEAUDIT_TOKEN holds your token, and PROBEAUDIT_CA its certificate."
+server_option = click.option(
+    "--server", metavar="ADDRESS", envvar="PROBEAUDIT_SERVER", show_envvar=True, help=SERVER_HELP
+)
+model_option = click.option(
+    "--model",
+    "models",
+    metavar="NAME",
+    multiple=True,
+    help="Use this model in place of the study's. May be repeated.",
+)
 
 
 @click.command()
 @study_argument
 @out_option
-@click.option("--server", metavar="ADDRESS", envvar="PROBEAUDIT_SERVER", show_envvar=True, help=SERVER_HELP)
-def run(study: Path, out: Path, server: str | None) -> None:
+@model_option
+@server_option
+def run(study: Path, out: Path, models: tuple[str, ...], server: str | None) -> None:
     """Run a study file, here or on a server, and print its claims."""
     from probeaudit.client import Client
     from probeaudit.report.terminal import progress_bars
 
     with Client(server) as client, progress_bars() as show:
-        result = client.run(study, on_progress=show)
+        result = client.run(study, models=models, on_progress=show)
     deliver(result, out)
 
 

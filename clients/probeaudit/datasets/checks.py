@@ -11,7 +11,7 @@ from probeaudit.v1.dataset_pb2 import ROLE_TEST, ROLE_TRAIN, ProbeRow, Role
 
 __all__ = ["check_probe_rows"]
 
-_MAX_CLASSES = 256
+MOST_CLASSES = 256
 
 
 def check_probe_rows(rows: Sequence[ProbeRow]) -> None:
@@ -127,9 +127,9 @@ def _check_classes(rows: Sequence[ProbeRow]) -> None:
             f"every row has the label {rows[0].label!r}, so there is nothing to tell apart. "
             "Add rows of another class, or check which column is the label."
         )
-    if len(spellings) > _MAX_CLASSES:
+    if len(spellings) > MOST_CLASSES:
         raise InputError(
-            f"there are {len(spellings):,} different labels, and a study takes at most {_MAX_CLASSES}. "
+            f"there are {len(spellings):,} different labels, and a study takes at most {MOST_CLASSES}. "
             "Check which column is the label, or merge labels into fewer classes."
         )
 

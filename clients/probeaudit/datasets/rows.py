@@ -2,20 +2,24 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from probeaudit.datasets import _cells
 from probeaudit.datasets.checks import check_probe_rows
+from probeaudit.datasets.located import Located
 from probeaudit.datasets.tables import Source, Table, read_table
-from probeaudit.errors import InputError, ProbeAuditError
+from probeaudit.errors import InputError
 from probeaudit.v1.dataset_pb2 import ROLE_TEST, ROLE_TRAIN, ROLE_UNSPECIFIED, ROLE_VALIDATION, ProbeRow, Role
 from probeaudit.v1.study_pb2 import Columns
 
-__all__ = ["ProbeData", "read_probe_rows", "write_probe_rows"]
+__all__ = ["read_probe_rows", "write_probe_rows"]
 
 _T = TypeVar("_T")
+
+CAVEAT = "caveat"
+"""A column in which an altered copy says what its records should warn of."""
 
 _ROLES = {
     "": ROLE_UNSPECIFIED,
@@ -27,38 +31,20 @@ _ROLES = {
 }
 
 
-class ProbeData:
-    """Checked rows, and where each came from. Made by `read_probe_rows`."""
-
-    def __init__(self, rows: list[ProbeRow], table: Table) -> None:
-        self.rows = rows
-        self._table = table
-
-    def locate(self, error: ProbeAuditError) -> ProbeAuditError:
-        """The same error with the file, line and id in place of its `row`. Others come back as they are."""
-        if error.row is None or not 0 <= error.row < len(self.rows):
-            return error
-        return type(error)(f"{self._table.where(error.row)} (id {self.rows[error.row].id}): {error.message}")
-
-
-def read_probe_rows(source: Source, columns: Columns | None = None) -> ProbeData:
+def read_probe_rows(
+    source: Source, columns: Columns | None = None, *, targets: Sequence[str] = ()
+) -> Located[ProbeRow]:
     """Reads and checks probe rows from anything that `read_table` takes.
 
-    `columns` gives the source's names for the fields, where they differ.
+    `columns` gives the source's names for the fields, where they differ. With `targets`, a study's other
+    columns of labels, the source needs no `label`: each row takes the first of them that it has.
     """
     table = read_table(source)
-    data = ProbeData(_rows(table, columns or Columns()), table)
-    try:
-        check_probe_rows(data.rows)
-    except InputError as error:
-        if error.row is None:
-            raise InputError(f"{table.name}: {error.message}") from None
-        raise data.locate(error) from None
-    return data
+    return Located(_rows(table, columns or Columns(), targets), table, check_probe_rows)
 
 
 def write_probe_rows(rows: Iterable[ProbeRow], path: str | os.PathLike[str]) -> None:
-    """Writes JSON Lines that `read_probe_rows` reads back as the same rows."""
+    """Writes JSON Lines for `read_probe_rows`. Each attribute becomes a column of its own."""
     # ASCII escapes survive editors and tools that would normalise the text or break lines at U+2028.
     content = "".join(json.dumps(_as_json(row)) + "\n" for row in rows)
     try:
@@ -73,20 +59,38 @@ def write_probe_rows(rows: Iterable[ProbeRow], path: str | os.PathLike[str]) -> 
 def _as_json(row: ProbeRow) -> dict[str, object]:
     members: dict[str, object] = {}
     for field, value in row.ListFields():
+        if field.name == "attributes":
+            members |= {name: value[name] for name in sorted(value) if name not in members}
+            continue
         if field.name == "split":
             value = Role.Name(value).removeprefix("ROLE_").lower()
         members[field.name] = dict(sorted(value.items())) if isinstance(value, Mapping) else value
     return members
 
 
-def _rows(table: Table, columns: Columns) -> list[ProbeRow]:
-    found = _field_columns(table, columns)
+def _rows(table: Table, columns: Columns, targets: Sequence[str]) -> list[ProbeRow]:
+    attributes = {
+        name: _attribute(
+            table, table._require(name, "The study names it. Correct the name, or add the column.")
+        )
+        for name in (*targets, *columns.attributes, *([CAVEAT] if table._find(CAVEAT) else []))
+    }
+    labelled = not targets or bool(columns.label or table._find("label"))
+    found = _field_columns(table, columns, labelled=labelled)
+    labels = (
+        table.texts(found["label"])
+        if labelled
+        else [
+            next(filter(None, cells), "")
+            for cells in zip(*(attributes[name] for name in targets), strict=True)
+        ]
+    )
 
     def read(field: str, convert: Callable[[object], _T]) -> list[_T]:
         return table._read(found[field], convert) if field in found else [convert(None)] * len(table)
 
     ids, groups = (table._names(found[key]) if key in found else [""] * len(table) for key in ("id", "group"))
-    texts, labels = read("text", _cells.as_text), table.texts(found["label"])
+    texts = read("text", _cells.as_text)
     starts, ends = read("start", _cells.as_offset), read("end", _cells.as_offset)
     splits = read("split", _as_role)
     views = _named_values(
@@ -109,28 +113,37 @@ def _rows(table: Table, columns: Columns) -> list[ProbeRow]:
             split=splits[index],
             views=views[index],
             features=features[index],
+            attributes={name: cells[index] for name, cells in attributes.items()},
         )
         for index in range(len(table))
     ]
 
 
-def _field_columns(table: Table, columns: Columns) -> dict[str, str]:
+def _attribute(table: Table, column: str) -> list[str]:
+    """A column of lists or objects is kept as JSON."""
+    cells = table._cells(column)
+    if any(isinstance(cell, Mapping | list | tuple) for cell in cells):
+        return ["" if _cells.is_empty(cell) else json.dumps(cell, default=_cells.plain) for cell in cells]
+    return table._names(column)
+
+
+def _field_columns(table: Table, columns: Columns, *, labelled: bool) -> dict[str, str]:
     """The table's column for each field that it has."""
     named = {field.name: value for field, value in columns.ListFields() if isinstance(value, str)}
     found: dict[str, str] = {}
     for field in ("text", "label", "id", "group", "start", "end", "split"):
-        if field in named or field in ("text", "label"):
+        if field in named or field == "text" or (field == "label" and labelled):
             mend = f"Name the right one in the study, as `probe: {{columns: {{{field}: NAME}}}}`."
             found[field] = table._require(named.get(field, field), mend)
         # A column called `group` that the study names as its label is not also the group.
-        elif (column := table._find(field)) and column not in (found["text"], found["label"]):
+        elif (column := table._find(field)) and column not in (found["text"], found.get("label")):
             found[field] = column
 
     uses = [(f"the {field}", column) for field, column in found.items() if field != "label"]
     uses += [("a view", table._require(name)) for name in columns.views]
     uses += [("a feature", table._require(name)) for name in columns.features]
     for use, column in uses:
-        if column == found["label"]:
+        if column == found.get("label"):
             raise InputError(
                 f"{table.name}: the column {column!r} is both the label and {use}, which would settle the "
                 "result beforehand. Name another column under `probe.columns`."

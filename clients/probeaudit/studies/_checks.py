@@ -6,14 +6,19 @@ from collections.abc import Iterator
 from google.protobuf.message import Message
 
 from probeaudit.errors import InputError
+from probeaudit.studies._hints import hint_faults
+from probeaudit.studies._matrix import matrix_faults
+from probeaudit.studies._patch import patch_faults
 from probeaudit.studies._spec import with_defaults
 from probeaudit.studies._yaml_message import enum_words
 from probeaudit.v1.fitting_pb2 import METRIC_MEAN
 from probeaudit.v1.study_pb2 import ProbePart, Study
 
+_MOST_MODELS = 16
+
 
 def check_study(study: Study) -> None:
-    """Raises InputError at the first value that is missing or out of range. `probe.data` may be unset."""
+    """Raises InputError at the first value that is missing or out of range. `data` may be unset."""
     for _, message in faults(study):
         raise InputError(message)
 
@@ -21,10 +26,22 @@ def check_study(study: Study) -> None:
 def faults(study: Study) -> Iterator[tuple[str, str]]:
     """Each fault's key, such as "probe.folds", and its message."""
     study = with_defaults(study)
-    if not study.model.strip():
+    if study.model and study.models:
+        yield "models", "`model` names one model and `models` several. Keep one."
+    if len(set(study.models)) < len(study.models) or len(study.models) > _MOST_MODELS:
+        yield "models", f"`models` takes at most {_MOST_MODELS} models, each named once."
+    if len(study.models) > 1 and study.revision:
+        yield "revision", "a `revision` belongs to one model. Remove it, or use `model`."
+    if not all(name.strip() for name in study.models or [study.model]):
         yield "model", "the study names no model. Add `model:` with a Hugging Face hub id or a folder."
-    if not study.HasField("probe"):
-        yield "probe", "the study asks nothing. Add `probe:`, and under it `data:` with the path of the rows."
+    if study.HasField("hints") and not study.HasField("probe"):
+        yield "hints", "hints come from a probe's predictions. Add `probe:`, and under it `data:`."
+    if not study.HasField("probe") and not study.HasField("patch"):
+        yield (
+            "probe",
+            "the study asks nothing. Add `probe:` or `patch:`, and under it `data:` with "
+            "the path of the rows.",
+        )
     yield from _unknown_enums(study, "")
     if study.system and not study.chat:
         yield "system", "`system` is a turn of a chat. Add `chat: true`, or remove `system`."
@@ -37,6 +54,13 @@ def faults(study: Study) -> Iterator[tuple[str, str]]:
         yield _out_of_range("interval.resamples", resamples, "from 200 to 100000")
     if study.HasField("probe"):
         yield from _probe_faults(study.probe)
+        yield from matrix_faults(study.probe)
+    if study.HasField("patch"):
+        yield from patch_faults(study)
+    if study.HasField("hints"):
+        if study.probe.each:
+            yield "probe.each", "hints need one probe for all rows. Use `probe.by` in place of `probe.each`."
+        yield from hint_faults(study)
 
 
 def _probe_faults(probe: ProbePart) -> Iterator[tuple[str, str]]:

@@ -11,6 +11,7 @@ import yaml
 from probeaudit.datasets._text_files import read_text
 from probeaudit.errors import InputError
 from probeaudit.studies._checks import faults
+from probeaudit.studies._data import data_holders
 from probeaudit.studies._spec import with_defaults
 from probeaudit.studies._yaml_message import YAML_TAG, MessageReader
 from probeaudit.v1.study_pb2 import Study
@@ -23,7 +24,7 @@ def load_study(path: str | os.PathLike[str]) -> Study:
 
 
 def parse_study(mapping: Mapping[str, object]) -> Study:
-    """As `load_study`, from the working directory. `probe.data` may be left out, for rows passed apart."""
+    """As `load_study`, from the working directory. Its first `data` may be left out."""
     return _study(_node(mapping), None, Path.cwd())
 
 
@@ -34,26 +35,37 @@ def _study(node: yaml.Node, source: str | None, folder: Path) -> Study:
     for key, message in faults(study):
         raise reader.error(key, message)
 
-    # os.path answers False where pathlib raises, as for a name that is too long.
-    if re.fullmatch("sha256:[0-9a-f]{64}", study.probe.data):
-        pass  # the server has these rows
-    elif study.probe.data:
-        study.probe.data = _absolute(study.probe.data, folder)
-        if not os.path.isfile(study.probe.data):  # noqa: PTH113
+    for place, (key, holder) in enumerate(data_holders(study)):
+        if is_uploaded(holder.data):
+            continue
+        if holder.data:
+            holder.data = _absolute(holder.data, folder)
+            # os.path answers False where pathlib raises, as for a name that is too long.
+            if not os.path.isfile(holder.data):  # noqa: PTH113
+                raise reader.error(
+                    f"{key}.data",
+                    f"there is no data file {holder.data}. Correct `{key}.data`, which is relative to "
+                    f"{'the study file' if source else 'the working directory'}.",
+                )
+        elif source or place:
             raise reader.error(
-                "probe.data",
-                f"there is no data file {study.probe.data}. Correct `probe.data`, which is relative to "
-                f"{'the study file' if source else 'the working directory'}.",
+                key, f"`{key}` names no data. Add `data:` under it, with the path of the rows."
             )
-    elif source:
-        raise reader.error("probe", "`probe` names no data. Add `data:` under it, with the path of the rows.")
 
-    # A model's folder need not exist here, since a server elsewhere may hold it.
-    model = _absolute(study.model, folder)
-    is_no_hub_id = study.model.startswith((".", "/", "~")) or study.model.count("/") > 1
-    if is_no_hub_id or os.path.isdir(model):  # noqa: PTH112
-        study.model = model
+    study.model = study.model and model_source(study.model, folder)
+    study.models[:] = [model_source(name, folder) for name in study.models]
     return study
+
+
+def is_uploaded(data: str) -> bool:
+    return bool(re.fullmatch("sha256:[0-9a-f]{64}", data))
+
+
+def model_source(name: str, folder: Path) -> str:
+    """A hub id as it is, or a folder's absolute path. It need not exist here: a server may hold it."""
+    path = _absolute(name, folder)
+    is_no_hub_id = name.startswith((".", "/", "~")) or name.count("/") > 1
+    return path if is_no_hub_id or os.path.isdir(path) else name  # noqa: PTH112
 
 
 def _absolute(path: str, folder: Path) -> str:

@@ -2,9 +2,13 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 
+from probeaudit.studies._hints import hint_defaults
+from probeaudit.studies._patch import patch_defaults
 from probeaudit.v1.fitting_pb2 import METRIC_MACRO_F1
 from probeaudit.v1.model_pb2 import POOLING_MEAN, ModelRef, Prompting
 from probeaudit.v1.study_pb2 import INTERVAL_METHOD_SMOOTHED, Interval, ProbePart, Study
@@ -18,6 +22,10 @@ def with_defaults(study: Study) -> Study:
     full = Study(margin=0.02, interval=Interval(method=INTERVAL_METHOD_SMOOTHED, level=0.95, resamples=2000))
     if study.HasField("probe"):
         full.probe.CopyFrom(ProbePart(pooling=POOLING_MEAN, metric=METRIC_MACRO_F1, folds=5, repeats=1))
+    if study.HasField("patch"):
+        full.patch.CopyFrom(patch_defaults(study.patch))
+    if study.HasField("hints"):
+        full.hints.CopyFrom(hint_defaults(study.hints))
     full.MergeFrom(study)
     if full.probe.layers:
         full.probe.layers[:] = sorted(set(full.probe.layers))
@@ -25,16 +33,44 @@ def with_defaults(study: Study) -> Study:
 
 
 def spec_hash(study: Study) -> str:
-    """Identifies what a study asks, as "sha256:...". `title` and `probe.columns` do not count.
+    """Identifies what a study asks, as "sha256:...". `title` and the names of columns do not count.
 
     Unset fields are left out, so a field added to the schema changes no earlier hash. For the same
     reason, `with_defaults` may fill in a new field only within a part that is itself new.
     """
+    canonical = json.dumps(_spec(study), sort_keys=True, separators=(",", ":"))
+    return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def spec_differences(one: Study, other: Study) -> list[str]:
+    """The keys, such as "probe.folds", in which two studies ask something different."""
+
+    def differing(a: Any, b: Any, key: str) -> Iterator[str]:
+        if isinstance(a, dict) and isinstance(b, dict):
+            for name in a | b:
+                yield from differing(a.get(name), b.get(name), f"{key}.{name}")
+        elif a != b:
+            yield key.removeprefix(".")
+
+    return sorted(differing(_spec(one), _spec(other), ""))
+
+
+def _spec(study: Study) -> dict[str, Any]:
     spec = MessageToDict(with_defaults(study), preserving_proto_field_name=True)
     spec.pop("title", None)
-    spec.get("probe", {}).pop("columns", None)
-    canonical = json.dumps(spec, sort_keys=True, separators=(",", ":"))
-    return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
+    for part in ("probe", "patch"):
+        spec.get(part, {}).pop("columns", None)
+    return spec
+
+
+def each_model(study: Study) -> Iterator[Study]:
+    """A copy for each of the study's models, with that one as its `model`."""
+    for name in study.models or [study.model]:
+        one = Study()
+        one.CopyFrom(study)
+        one.ClearField("models")
+        one.model = name
+        yield one
 
 
 def model_of(study: Study) -> ModelRef:

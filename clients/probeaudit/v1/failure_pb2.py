@@ -24,13 +24,13 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bprobeaudit/v1/failure.proto\x12\rprobeaudit.v1\"|\n\x07\x46\x61ilure\x12\x0c\n\x04\x63ode\x18\x01 \x01(\r\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x10\n\x03row\x18\x03 \x01(\rH\x00\x88\x01\x01\x12 \n\x13retry_after_seconds\x18\x04 \x01(\x01H\x01\x88\x01\x01\x42\x06\n\x04_rowB\x16\n\x14_retry_after_secondsb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bprobeaudit/v1/failure.proto\x12\rprobeaudit.v1\"\x8a\x01\n\x07\x46\x61ilure\x12\x0c\n\x04\x63ode\x18\x01 \x01(\r\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x10\n\x03row\x18\x03 \x01(\rH\x00\x88\x01\x01\x12 \n\x13retry_after_seconds\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\tB\x06\n\x04_rowB\x16\n\x14_retry_after_secondsb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'probeaudit.v1.failure_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FAILURE']._serialized_start=46
-  _globals['_FAILURE']._serialized_end=170
+  _globals['_FAILURE']._serialized_start=47
+  _globals['_FAILURE']._serialized_end=185
 # @@protoc_insertion_point(module_scope)

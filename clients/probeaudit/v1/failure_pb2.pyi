@@ -26,6 +26,7 @@ class Failure(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     ROW_FIELD_NUMBER: _builtins.int
     RETRY_AFTER_SECONDS_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
     code: _builtins.int
     """A google.rpc.Code."""
     message: _builtins.str
@@ -34,6 +35,8 @@ class Failure(_message.Message):
     """The row or site at fault, counted from 0."""
     retry_after_seconds: _builtins.float
     """When the same call may succeed. Unset where waiting will not help."""
+    data: _builtins.str
+    """The hash of the dataset that `row` is in, for a study's failure."""
     def __init__(
         self,
         *,
@@ -41,10 +44,11 @@ class Failure(_message.Message):
         message: _builtins.str = ...,
         row: _builtins.int | None = ...,
         retry_after_seconds: _builtins.float | None = ...,
+        data: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_retry_after_seconds", b"_retry_after_seconds", "_row", b"_row", "retry_after_seconds", b"retry_after_seconds", "row", b"row"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_retry_after_seconds", b"_retry_after_seconds", "_row", b"_row", "code", b"code", "message", b"message", "retry_after_seconds", b"retry_after_seconds", "row", b"row"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_retry_after_seconds", b"_retry_after_seconds", "_row", b"_row", "code", b"code", "data", b"data", "message", b"message", "retry_after_seconds", b"retry_after_seconds", "row", b"row"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__retry_after_seconds: _TypeAlias = _typing.Literal["retry_after_seconds"]  # noqa: Y015
     _WhichOneofArgType__retry_after_seconds: _TypeAlias = _typing.Literal["_retry_after_seconds", b"_retry_after_seconds"]  # noqa: Y015

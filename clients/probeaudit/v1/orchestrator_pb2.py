@@ -23,6 +23,7 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from probeaudit.v1 import claim_pb2 as probeaudit_dot_v1_dot_claim__pb2
 from probeaudit.v1 import dataset_pb2 as probeaudit_dot_v1_dot_dataset__pb2
 from probeaudit.v1 import failure_pb2 as probeaudit_dot_v1_dot_failure__pb2
 from probeaudit.v1 import patch_study_pb2 as probeaudit_dot_v1_dot_patch__study__pb2
@@ -30,63 +31,67 @@ from probeaudit.v1 import result_pb2 as probeaudit_dot_v1_dot_result__pb2
 from probeaudit.v1 import study_pb2 as probeaudit_dot_v1_dot_study__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n probeaudit/v1/orchestrator.proto\x12\rprobeaudit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobeaudit/v1/dataset.proto\x1a\x1bprobeaudit/v1/failure.proto\x1a\x1fprobeaudit/v1/patch_study.proto\x1a\x1aprobeaudit/v1/result.proto\x1a\x19probeaudit/v1/study.proto\"2\n\x05Stage\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\r\x12\r\n\x05total\x18\x03 \x01(\r\"\xb4\x02\n\tOperation\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.probeaudit.v1.State\x12#\n\x05study\x18\x03 \x01(\x0b\x32\x14.probeaudit.v1.Study\x12$\n\x06stages\x18\x04 \x03(\x0b\x32\x14.probeaudit.v1.Stage\x12#\n\x05usage\x18\x05 \x01(\x0b\x32\x14.probeaudit.v1.Usage\x12\'\n\x07\x66\x61ilure\x18\x06 \x01(\x0b\x32\x16.probeaudit.v1.Failure\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"p\n\x14UploadDatasetRequest\x12+\n\nprobe_rows\x18\x01 \x03(\x0b\x32\x17.probeaudit.v1.ProbeRow\x12+\n\npatch_rows\x18\x02 \x03(\x0b\x32\x17.probeaudit.v1.PatchRow\"@\n\x15UploadDatasetResponse\x12\'\n\x07\x64\x61taset\x18\x01 \x01(\x0b\x32\x16.probeaudit.v1.Dataset\"M\n\x12SubmitStudyRequest\x12#\n\x05study\x18\x01 \x01(\x0b\x32\x14.probeaudit.v1.Study\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"B\n\x13SubmitStudyResponse\x12+\n\toperation\x18\x01 \x01(\x0b\x32\x18.probeaudit.v1.Operation\"!\n\x13GetOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\"C\n\x14GetOperationResponse\x12+\n\toperation\x18\x01 \x01(\x0b\x32\x18.probeaudit.v1.Operation\"#\n\x15WatchOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\"E\n\x16WatchOperationResponse\x12+\n\toperation\x18\x01 \x01(\x0b\x32\x18.probeaudit.v1.Operation\"$\n\x16\x43\x61ncelOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\"F\n\x17\x43\x61ncelOperationResponse\x12+\n\toperation\x18\x01 \x01(\x0b\x32\x18.probeaudit.v1.Operation\" \n\x12\x46\x65tchResultRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\'\n\tFilePiece\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"x\n\x13\x46\x65tchResultResponse\x12+\n\x08\x66indings\x18\x01 \x01(\x0b\x32\x17.probeaudit.v1.FindingsH\x00\x12,\n\x08\x65vidence\x18\x02 \x01(\x0b\x32\x18.probeaudit.v1.FilePieceH\x00\x42\x06\n\x04part\">\n\x15ListOperationsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"_\n\x16ListOperationsResponse\x12,\n\noperations\x18\x01 \x03(\x0b\x32\x18.probeaudit.v1.Operation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"$\n\x16\x44\x65leteOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x19\n\x17\x44\x65leteOperationResponse\"$\n\x14\x44\x65leteDatasetRequest\x12\x0c\n\x04hash\x18\x01 \x01(\t\"\x17\n\x15\x44\x65leteDatasetResponse\"\xb4\x01\n\x04Team\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06weight\x18\x02 \x01(\x01\x12\x14\n\x0copen_studies\x18\x03 \x01(\r\x12\x18\n\x10max_open_studies\x18\x04 \x01(\r\x12\x14\n\x0cstored_bytes\x18\x05 \x01(\x04\x12\x18\n\x10max_stored_bytes\x18\x06 \x01(\x04\x12\x16\n\x0eworker_seconds\x18\x07 \x01(\x01\x12\x16\n\x0e\x66orward_tokens\x18\x08 \x01(\x04\"\x10\n\x0eGetTeamRequest\"n\n\x0fGetTeamResponse\x12!\n\x04team\x18\x01 \x01(\x0b\x32\x13.probeaudit.v1.Team\x12(\n\x08\x64\x61tasets\x18\x02 \x03(\x0b\x32\x16.probeaudit.v1.Dataset\x12\x0e\n\x06models\x18\x03 \x03(\t*\x7f\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTATE_QUEUED\x10\x01\x12\x11\n\rSTATE_RUNNING\x10\x02\x12\x13\n\x0fSTATE_SUCCEEDED\x10\x03\x12\x10\n\x0cSTATE_FAILED\x10\x04\x12\x13\n\x0fSTATE_CANCELLED\x10\x05\x32\xa4\x07\n\x13OrchestratorService\x12\\\n\rUploadDataset\x12#.probeaudit.v1.UploadDatasetRequest\x1a$.probeaudit.v1.UploadDatasetResponse(\x01\x12T\n\x0bSubmitStudy\x12!.probeaudit.v1.SubmitStudyRequest\x1a\".probeaudit.v1.SubmitStudyResponse\x12W\n\x0cGetOperation\x12\".probeaudit.v1.GetOperationRequest\x1a#.probeaudit.v1.GetOperationResponse\x12]\n\x0eListOperations\x12$.probeaudit.v1.ListOperationsRequest\x1a%.probeaudit.v1.ListOperationsResponse\x12_\n\x0eWatchOperation\x12$.probeaudit.v1.WatchOperationRequest\x1a%.probeaudit.v1.WatchOperationResponse0\x01\x12`\n\x0f\x43\x61ncelOperation\x12%.probeaudit.v1.CancelOperationRequest\x1a&.probeaudit.v1.CancelOperationResponse\x12V\n\x0b\x46\x65tchResult\x12!.probeaudit.v1.FetchResultRequest\x1a\".probeaudit.v1.FetchResultResponse0\x01\x12`\n\x0f\x44\x65leteOperation\x12%.probeaudit.v1.DeleteOperationRequest\x1a&.probeaudit.v1.DeleteOperationResponse\x12Z\n\rDeleteDataset\x12#.probeaudit.v1.DeleteDatasetRequest\x1a$.probeaudit.v1.DeleteDatasetResponse\x12H\n\x07GetTeam\x12\x1d.probeaudit.v1.GetTeamRequest\x1a\x1e.probeaudit.v1.GetTeamResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n probeaudit/v1/orchestrator.proto\x12\rprobeaudit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19probeaudit/v1/claim.proto\x1a\x1bprobeaudit/v1/dataset.proto\x1a\x1bprobeaudit/v1/failure.proto\x1a\x1fprobeaudit/v1/patch_study.proto\x1a\x1aprobeaudit/v1/result.proto\x1a\x19probeaudit/v1/study.proto\"2\n\x05Stage\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\r\x12\r\n\x05total\x18\x03 \x01(\r\"\xb4\x02\n\tOperation\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.probeaudit.v1.State\x12#\n\x05study\x18\x03 \x01(\x0b\x32\x14.probeaudit.v1.Study\x12$\n\x06stages\x18\x04 \x03(\x0b\x32\x14.probeaudit.v1.Stage\x12#\n\x05usage\x18\x05 \x01(\x0b\x32\x14.probeaudit.v1.Usage\x12\'\n\x07\x66\x61ilure\x18\x06 \x01(\x0b\x32\x16.probeaudit.v1.Failure\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"p\n\x14UploadDatasetRequest\x12+\n\nprobe_rows\x18\x01 \x03(\x0b\x32\x17.probeaudit.v1.ProbeRow\x12+\n\npatch_rows\x18\x02 \x03(\x0b\x32\x17.probeaudit.v1.PatchRow\"@\n\x15UploadDatasetResponse\x12\'\n\x07\x64\x61taset\x18\x01 \x01(\x0b\x32\x16.probeaudit.v1.Dataset\"M\n\x12SubmitStudyRequest\x12#\n\x05study\x18\x01 \x01(\x0b\x32\x14.probeaudit.v1.Study\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"B\n\x13SubmitStudyResponse\x12+\n\toperation\x18\x01 \x01(\x0b\x32\x18.probeaudit.v1.Operation\";\n\x14RegisterStudyRequest\x12#\n\x05study\x18\x01 \x01(\x0b\x32\x14.probeaudit.v1.Study\"\x86\x01\n\x15RegisterStudyResponse\x12\x11\n\tspec_hash\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x08standing\x18\x03 \x01(\x0b\x32\x17.probeaudit.v1.Standing\"!\n\x13GetOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\"C\n\x14GetOperationResponse\x12+\n\toperation\x18\x01 \x01(\x0b\x32\x18.probeaudit.v1.Operation\"#\n\x15WatchOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\"E\n\x16WatchOperationResponse\x12+\n\toperation\x18\x01 \x01(\x0b\x32\x18.probeaudit.v1.Operation\"$\n\x16\x43\x61ncelOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\"F\n\x17\x43\x61ncelOperationResponse\x12+\n\toperation\x18\x01 \x01(\x0b\x32\x18.probeaudit.v1.Operation\" \n\x12\x46\x65tchResultRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\'\n\tFilePiece\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"x\n\x13\x46\x65tchResultResponse\x12+\n\x08\x66indings\x18\x01 \x01(\x0b\x32\x17.probeaudit.v1.FindingsH\x00\x12,\n\x08\x65vidence\x18\x02 \x01(\x0b\x32\x18.probeaudit.v1.FilePieceH\x00\x42\x06\n\x04part\">\n\x15ListOperationsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"_\n\x16ListOperationsResponse\x12,\n\noperations\x18\x01 \x03(\x0b\x32\x18.probeaudit.v1.Operation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"$\n\x16\x44\x65leteOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x19\n\x17\x44\x65leteOperationResponse\"$\n\x14\x44\x65leteDatasetRequest\x12\x0c\n\x04hash\x18\x01 \x01(\t\"\x17\n\x15\x44\x65leteDatasetResponse\"\xb4\x01\n\x04Team\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06weight\x18\x02 \x01(\x01\x12\x14\n\x0copen_studies\x18\x03 \x01(\r\x12\x18\n\x10max_open_studies\x18\x04 \x01(\r\x12\x14\n\x0cstored_bytes\x18\x05 \x01(\x04\x12\x18\n\x10max_stored_bytes\x18\x06 \x01(\x04\x12\x16\n\x0eworker_seconds\x18\x07 \x01(\x01\x12\x16\n\x0e\x66orward_tokens\x18\x08 \x01(\x04\"\x10\n\x0eGetTeamRequest\"n\n\x0fGetTeamResponse\x12!\n\x04team\x18\x01 \x01(\x0b\x32\x13.probeaudit.v1.Team\x12(\n\x08\x64\x61tasets\x18\x02 \x03(\x0b\x32\x16.probeaudit.v1.Dataset\x12\x0e\n\x06models\x18\x03 \x03(\t*\x7f\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTATE_QUEUED\x10\x01\x12\x11\n\rSTATE_RUNNING\x10\x02\x12\x13\n\x0fSTATE_SUCCEEDED\x10\x03\x12\x10\n\x0cSTATE_FAILED\x10\x04\x12\x13\n\x0fSTATE_CANCELLED\x10\x05\x32\x80\x08\n\x13OrchestratorService\x12\\\n\rUploadDataset\x12#.probeaudit.v1.UploadDatasetRequest\x1a$.probeaudit.v1.UploadDatasetResponse(\x01\x12T\n\x0bSubmitStudy\x12!.probeaudit.v1.SubmitStudyRequest\x1a\".probeaudit.v1.SubmitStudyResponse\x12Z\n\rRegisterStudy\x12#.probeaudit.v1.RegisterStudyRequest\x1a$.probeaudit.v1.RegisterStudyResponse\x12W\n\x0cGetOperation\x12\".probeaudit.v1.GetOperationRequest\x1a#.probeaudit.v1.GetOperationResponse\x12]\n\x0eListOperations\x12$.probeaudit.v1.ListOperationsRequest\x1a%.probeaudit.v1.ListOperationsResponse\x12_\n\x0eWatchOperation\x12$.probeaudit.v1.WatchOperationRequest\x1a%.probeaudit.v1.WatchOperationResponse0\x01\x12`\n\x0f\x43\x61ncelOperation\x12%.probeaudit.v1.CancelOperationRequest\x1a&.probeaudit.v1.CancelOperationResponse\x12V\n\x0b\x46\x65tchResult\x12!.probeaudit.v1.FetchResultRequest\x1a\".probeaudit.v1.FetchResultResponse0\x01\x12`\n\x0f\x44\x65leteOperation\x12%.probeaudit.v1.DeleteOperationRequest\x1a&.probeaudit.v1.DeleteOperationResponse\x12Z\n\rDeleteDataset\x12#.probeaudit.v1.DeleteDatasetRequest\x1a$.probeaudit.v1.DeleteDatasetResponse\x12H\n\x07GetTeam\x12\x1d.probeaudit.v1.GetTeamRequest\x1a\x1e.probeaudit.v1.GetTeamResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'probeaudit.v1.orchestrator_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STATE']._serialized_start=2041
-  _globals['_STATE']._serialized_end=2168
-  _globals['_STAGE']._serialized_start=230
-  _globals['_STAGE']._serialized_end=280
-  _globals['_OPERATION']._serialized_start=283
-  _globals['_OPERATION']._serialized_end=591
-  _globals['_UPLOADDATASETREQUEST']._serialized_start=593
-  _globals['_UPLOADDATASETREQUEST']._serialized_end=705
-  _globals['_UPLOADDATASETRESPONSE']._serialized_start=707
-  _globals['_UPLOADDATASETRESPONSE']._serialized_end=771
-  _globals['_SUBMITSTUDYREQUEST']._serialized_start=773
-  _globals['_SUBMITSTUDYREQUEST']._serialized_end=850
-  _globals['_SUBMITSTUDYRESPONSE']._serialized_start=852
-  _globals['_SUBMITSTUDYRESPONSE']._serialized_end=918
-  _globals['_GETOPERATIONREQUEST']._serialized_start=920
-  _globals['_GETOPERATIONREQUEST']._serialized_end=953
-  _globals['_GETOPERATIONRESPONSE']._serialized_start=955
-  _globals['_GETOPERATIONRESPONSE']._serialized_end=1022
-  _globals['_WATCHOPERATIONREQUEST']._serialized_start=1024
-  _globals['_WATCHOPERATIONREQUEST']._serialized_end=1059
-  _globals['_WATCHOPERATIONRESPONSE']._serialized_start=1061
-  _globals['_WATCHOPERATIONRESPONSE']._serialized_end=1130
-  _globals['_CANCELOPERATIONREQUEST']._serialized_start=1132
-  _globals['_CANCELOPERATIONREQUEST']._serialized_end=1168
-  _globals['_CANCELOPERATIONRESPONSE']._serialized_start=1170
-  _globals['_CANCELOPERATIONRESPONSE']._serialized_end=1240
-  _globals['_FETCHRESULTREQUEST']._serialized_start=1242
-  _globals['_FETCHRESULTREQUEST']._serialized_end=1274
-  _globals['_FILEPIECE']._serialized_start=1276
-  _globals['_FILEPIECE']._serialized_end=1315
-  _globals['_FETCHRESULTRESPONSE']._serialized_start=1317
-  _globals['_FETCHRESULTRESPONSE']._serialized_end=1437
-  _globals['_LISTOPERATIONSREQUEST']._serialized_start=1439
-  _globals['_LISTOPERATIONSREQUEST']._serialized_end=1501
-  _globals['_LISTOPERATIONSRESPONSE']._serialized_start=1503
-  _globals['_LISTOPERATIONSRESPONSE']._serialized_end=1598
-  _globals['_DELETEOPERATIONREQUEST']._serialized_start=1600
-  _globals['_DELETEOPERATIONREQUEST']._serialized_end=1636
-  _globals['_DELETEOPERATIONRESPONSE']._serialized_start=1638
-  _globals['_DELETEOPERATIONRESPONSE']._serialized_end=1663
-  _globals['_DELETEDATASETREQUEST']._serialized_start=1665
-  _globals['_DELETEDATASETREQUEST']._serialized_end=1701
-  _globals['_DELETEDATASETRESPONSE']._serialized_start=1703
-  _globals['_DELETEDATASETRESPONSE']._serialized_end=1726
-  _globals['_TEAM']._serialized_start=1729
-  _globals['_TEAM']._serialized_end=1909
-  _globals['_GETTEAMREQUEST']._serialized_start=1911
-  _globals['_GETTEAMREQUEST']._serialized_end=1927
-  _globals['_GETTEAMRESPONSE']._serialized_start=1929
-  _globals['_GETTEAMRESPONSE']._serialized_end=2039
-  _globals['_ORCHESTRATORSERVICE']._serialized_start=2171
-  _globals['_ORCHESTRATORSERVICE']._serialized_end=3103
+  _globals['_STATE']._serialized_start=2266
+  _globals['_STATE']._serialized_end=2393
+  _globals['_STAGE']._serialized_start=257
+  _globals['_STAGE']._serialized_end=307
+  _globals['_OPERATION']._serialized_start=310
+  _globals['_OPERATION']._serialized_end=618
+  _globals['_UPLOADDATASETREQUEST']._serialized_start=620
+  _globals['_UPLOADDATASETREQUEST']._serialized_end=732
+  _globals['_UPLOADDATASETRESPONSE']._serialized_start=734
+  _globals['_UPLOADDATASETRESPONSE']._serialized_end=798
+  _globals['_SUBMITSTUDYREQUEST']._serialized_start=800
+  _globals['_SUBMITSTUDYREQUEST']._serialized_end=877
+  _globals['_SUBMITSTUDYRESPONSE']._serialized_start=879
+  _globals['_SUBMITSTUDYRESPONSE']._serialized_end=945
+  _globals['_REGISTERSTUDYREQUEST']._serialized_start=947
+  _globals['_REGISTERSTUDYREQUEST']._serialized_end=1006
+  _globals['_REGISTERSTUDYRESPONSE']._serialized_start=1009
+  _globals['_REGISTERSTUDYRESPONSE']._serialized_end=1143
+  _globals['_GETOPERATIONREQUEST']._serialized_start=1145
+  _globals['_GETOPERATIONREQUEST']._serialized_end=1178
+  _globals['_GETOPERATIONRESPONSE']._serialized_start=1180
+  _globals['_GETOPERATIONRESPONSE']._serialized_end=1247
+  _globals['_WATCHOPERATIONREQUEST']._serialized_start=1249
+  _globals['_WATCHOPERATIONREQUEST']._serialized_end=1284
+  _globals['_WATCHOPERATIONRESPONSE']._serialized_start=1286
+  _globals['_WATCHOPERATIONRESPONSE']._serialized_end=1355
+  _globals['_CANCELOPERATIONREQUEST']._serialized_start=1357
+  _globals['_CANCELOPERATIONREQUEST']._serialized_end=1393
+  _globals['_CANCELOPERATIONRESPONSE']._serialized_start=1395
+  _globals['_CANCELOPERATIONRESPONSE']._serialized_end=1465
+  _globals['_FETCHRESULTREQUEST']._serialized_start=1467
+  _globals['_FETCHRESULTREQUEST']._serialized_end=1499
+  _globals['_FILEPIECE']._serialized_start=1501
+  _globals['_FILEPIECE']._serialized_end=1540
+  _globals['_FETCHRESULTRESPONSE']._serialized_start=1542
+  _globals['_FETCHRESULTRESPONSE']._serialized_end=1662
+  _globals['_LISTOPERATIONSREQUEST']._serialized_start=1664
+  _globals['_LISTOPERATIONSREQUEST']._serialized_end=1726
+  _globals['_LISTOPERATIONSRESPONSE']._serialized_start=1728
+  _globals['_LISTOPERATIONSRESPONSE']._serialized_end=1823
+  _globals['_DELETEOPERATIONREQUEST']._serialized_start=1825
+  _globals['_DELETEOPERATIONREQUEST']._serialized_end=1861
+  _globals['_DELETEOPERATIONRESPONSE']._serialized_start=1863
+  _globals['_DELETEOPERATIONRESPONSE']._serialized_end=1888
+  _globals['_DELETEDATASETREQUEST']._serialized_start=1890
+  _globals['_DELETEDATASETREQUEST']._serialized_end=1926
+  _globals['_DELETEDATASETRESPONSE']._serialized_start=1928
+  _globals['_DELETEDATASETRESPONSE']._serialized_end=1951
+  _globals['_TEAM']._serialized_start=1954
+  _globals['_TEAM']._serialized_end=2134
+  _globals['_GETTEAMREQUEST']._serialized_start=2136
+  _globals['_GETTEAMREQUEST']._serialized_end=2152
+  _globals['_GETTEAMRESPONSE']._serialized_start=2154
+  _globals['_GETTEAMRESPONSE']._serialized_end=2264
+  _globals['_ORCHESTRATORSERVICE']._serialized_start=2396
+  _globals['_ORCHESTRATORSERVICE']._serialized_end=3420
 # @@protoc_insertion_point(module_scope)

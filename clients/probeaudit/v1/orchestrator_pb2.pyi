@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from probeaudit.v1 import claim_pb2 as _claim_pb2
 from probeaudit.v1 import dataset_pb2 as _dataset_pb2
 from probeaudit.v1 import failure_pb2 as _failure_pb2
 from probeaudit.v1 import patch_study_pb2 as _patch_study_pb2
@@ -216,6 +217,58 @@ class SubmitStudyResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SubmitStudyResponse: _TypeAlias = SubmitStudyResponse  # noqa: Y015
+
+@_typing.final
+class RegisterStudyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STUDY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def study(self) -> _study_pb2.Study: ...
+    def __init__(
+        self,
+        *,
+        study: _study_pb2.Study | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["study", b"study"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["study", b"study"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RegisterStudyRequest: _TypeAlias = RegisterStudyRequest  # noqa: Y015
+
+@_typing.final
+class RegisterStudyResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEC_HASH_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    STANDING_FIELD_NUMBER: _builtins.int
+    spec_hash: _builtins.str
+    """It covers the hashes of the study's datasets."""
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When this study was first registered."""
+
+    @_builtins.property
+    def standing(self) -> _claim_pb2.Standing:
+        """What its records would say, if it ran now."""
+
+    def __init__(
+        self,
+        *,
+        spec_hash: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        standing: _claim_pb2.Standing | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "standing", b"standing"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "spec_hash", b"spec_hash", "standing", b"standing"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RegisterStudyResponse: _TypeAlias = RegisterStudyResponse  # noqa: Y015
 
 @_typing.final
 class GetOperationRequest(_message.Message):

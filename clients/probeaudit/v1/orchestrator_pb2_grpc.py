@@ -45,6 +45,11 @@ class OrchestratorServiceStub:
                 request_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.SubmitStudyRequest.SerializeToString,
                 response_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.SubmitStudyResponse.FromString,
                 _registered_method=True)
+        self.RegisterStudy = channel.unary_unary(
+                '/probeaudit.v1.OrchestratorService/RegisterStudy',
+                request_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.RegisterStudyRequest.SerializeToString,
+                response_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.RegisterStudyResponse.FromString,
+                _registered_method=True)
         self.GetOperation = channel.unary_unary(
                 '/probeaudit.v1.OrchestratorService/GetOperation',
                 request_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.GetOperationRequest.SerializeToString,
@@ -100,6 +105,13 @@ class OrchestratorServiceServicer:
 
     def SubmitStudy(self, request, context):
         """Queues a study.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RegisterStudy(self, request, context):
+        """Notes a study and its data in the ledger, with the time, and runs nothing. Repeating it changes nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -173,6 +185,11 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     servicer.SubmitStudy,
                     request_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.SubmitStudyRequest.FromString,
                     response_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.SubmitStudyResponse.SerializeToString,
+            ),
+            'RegisterStudy': grpc.unary_unary_rpc_method_handler(
+                    servicer.RegisterStudy,
+                    request_deserializer=probeaudit_dot_v1_dot_orchestrator__pb2.RegisterStudyRequest.FromString,
+                    response_serializer=probeaudit_dot_v1_dot_orchestrator__pb2.RegisterStudyResponse.SerializeToString,
             ),
             'GetOperation': grpc.unary_unary_rpc_method_handler(
                     servicer.GetOperation,
@@ -270,6 +287,33 @@ class OrchestratorService:
             '/probeaudit.v1.OrchestratorService/SubmitStudy',
             probeaudit_dot_v1_dot_orchestrator__pb2.SubmitStudyRequest.SerializeToString,
             probeaudit_dot_v1_dot_orchestrator__pb2.SubmitStudyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RegisterStudy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/probeaudit.v1.OrchestratorService/RegisterStudy',
+            probeaudit_dot_v1_dot_orchestrator__pb2.RegisterStudyRequest.SerializeToString,
+            probeaudit_dot_v1_dot_orchestrator__pb2.RegisterStudyResponse.FromString,
             options,
             channel_credentials,
             insecure,

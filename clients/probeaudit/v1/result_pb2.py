@@ -29,7 +29,7 @@ from probeaudit.v1 import patch_result_pb2 as probeaudit_dot_v1_dot_patch__resul
 from probeaudit.v1 import study_pb2 as probeaudit_dot_v1_dot_study__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aprobeaudit/v1/result.proto\x12\rprobeaudit.v1\x1a\x19probeaudit/v1/claim.proto\x1a\x1fprobeaudit/v1/hint_result.proto\x1a\x19probeaudit/v1/model.proto\x1a probeaudit/v1/patch_result.proto\x1a\x19probeaudit/v1/study.proto\"\x97\x02\n\x08\x46indings\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12$\n\x06\x63laims\x18\x02 \x03(\x0b\x32\x14.probeaudit.v1.Claim\x12#\n\x05study\x18\x03 \x01(\x0b\x32\x14.probeaudit.v1.Study\x12+\n\nprobe_runs\x18\x04 \x03(\x0b\x32\x17.probeaudit.v1.ProbeRun\x12#\n\x05usage\x18\x05 \x01(\x0b\x32\x14.probeaudit.v1.Usage\x12+\n\npatch_runs\x18\x06 \x03(\x0b\x32\x17.probeaudit.v1.PatchRun\x12)\n\thint_runs\x18\x07 \x03(\x0b\x32\x16.probeaudit.v1.HintRun\"\xcf\x02\n\x08ProbeRun\x12\'\n\x05model\x18\x01 \x01(\x0b\x32\x18.probeaudit.v1.ModelInfo\x12)\n\x08standing\x18\x02 \x01(\x0b\x32\x17.probeaudit.v1.Standing\x12-\n\nprovenance\x18\x03 \x01(\x0b\x32\x19.probeaudit.v1.Provenance\x12&\n\x04\x64\x61ta\x18\x04 \x01(\x0b\x32\x18.probeaudit.v1.DataAudit\x12(\n\x05\x66olds\x18\x05 \x03(\x0b\x32\x19.probeaudit.v1.FoldChoice\x12)\n\x06layers\x18\x06 \x03(\x0b\x32\x19.probeaudit.v1.LayerScore\x12.\n\x08surfaces\x18\x07 \x03(\x0b\x32\x1c.probeaudit.v1.SurfaceColumn\x12\x13\n\x0bunconverged\x18\x08 \x03(\t\"\xe8\x02\n\tDataAudit\x12\x0c\n\x04rows\x18\x01 \x01(\r\x12\x17\n\x0frows_with_spans\x18\x02 \x01(\r\x12\x1a\n\x12rows_without_group\x18\x03 \x01(\r\x12\x15\n\rmerged_groups\x18\x04 \x01(\r\x12\x18\n\x10\x63onflicting_rows\x18\x05 \x01(\r\x12\x18\n\x10overhanging_rows\x18\x06 \x01(\r\x12*\n\x07\x63lasses\x18\x07 \x03(\x0b\x32\x19.probeaudit.v1.ClassCount\x12\x11\n\town_split\x18\x08 \x01(\x08\x12\x17\n\x0f\x63rossing_groups\x18\t \x01(\r\x12\x16\n\x0erecurring_rows\x18\n \x01(\r\x12\x17\n\x0funsplit_classes\x18\x0b \x03(\t\x12\x16\n\x0eown_validation\x18\x0c \x01(\x08\x12\x13\n\x0bunvalidated\x18\r \x01(\x08\x12\x17\n\x0f\x64istinct_splits\x18\x0e \x01(\r\"R\n\nClassCount\x12\r\n\x05label\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\r\x12\x0e\n\x06groups\x18\x03 \x01(\r\x12\x17\n\x0fheld_out_groups\x18\x04 \x01(\r\"e\n\nFoldChoice\x12\r\n\x05layer\x18\x01 \x01(\r\x12\t\n\x01\x63\x18\x02 \x01(\x01\x12\x0f\n\x07surface\x18\x03 \x01(\t\x12\x17\n\x0fsurface_to_site\x18\x04 \x01(\t\x12\x13\n\x0bprior_shift\x18\x05 \x01(\x01\"]\n\nLayerScore\x12\r\n\x05layer\x18\x01 \x01(\r\x12\x18\n\x10validation_score\x18\x02 \x01(\x01\x12\x12\n\ntest_score\x18\x03 \x01(\x01\x12\x12\n\ndegenerate\x18\x04 \x01(\x08\"2\n\rSurfaceColumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\"f\n\x05Usage\x12\x16\n\x0e\x66orward_passes\x18\x01 \x01(\r\x12\x16\n\x0e\x66orward_tokens\x18\x02 \x01(\x04\x12\x17\n\x0f\x65xtracted_sites\x18\x03 \x01(\r\x12\x14\n\x0c\x63\x61\x63hed_sites\x18\x04 \x01(\rb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aprobeaudit/v1/result.proto\x12\rprobeaudit.v1\x1a\x19probeaudit/v1/claim.proto\x1a\x1fprobeaudit/v1/hint_result.proto\x1a\x19probeaudit/v1/model.proto\x1a probeaudit/v1/patch_result.proto\x1a\x19probeaudit/v1/study.proto\"\xb9\x02\n\x08\x46indings\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12$\n\x06\x63laims\x18\x02 \x03(\x0b\x32\x14.probeaudit.v1.Claim\x12#\n\x05study\x18\x03 \x01(\x0b\x32\x14.probeaudit.v1.Study\x12+\n\nprobe_runs\x18\x04 \x03(\x0b\x32\x17.probeaudit.v1.ProbeRun\x12#\n\x05usage\x18\x05 \x01(\x0b\x32\x14.probeaudit.v1.Usage\x12+\n\npatch_runs\x18\x06 \x03(\x0b\x32\x17.probeaudit.v1.PatchRun\x12)\n\thint_runs\x18\x07 \x03(\x0b\x32\x16.probeaudit.v1.HintRun\x12 \n\x04gaps\x18\x08 \x03(\x0b\x32\x12.probeaudit.v1.Gap\"x\n\x03Gap\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06subset\x18\x03 \x01(\t\x12\x0f\n\x07variant\x18\x04 \x01(\t\x12!\n\x04kind\x18\x05 \x01(\x0e\x32\x13.probeaudit.v1.Kind\x12\x0e\n\x06reason\x18\x06 \x01(\t\"\xaa\x04\n\x08ProbeRun\x12\'\n\x05model\x18\x01 \x01(\x0b\x32\x18.probeaudit.v1.ModelInfo\x12)\n\x08standing\x18\x02 \x01(\x0b\x32\x17.probeaudit.v1.Standing\x12-\n\nprovenance\x18\x03 \x01(\x0b\x32\x19.probeaudit.v1.Provenance\x12&\n\x04\x64\x61ta\x18\x04 \x01(\x0b\x32\x18.probeaudit.v1.DataAudit\x12(\n\x05\x66olds\x18\x05 \x03(\x0b\x32\x19.probeaudit.v1.FoldChoice\x12)\n\x06layers\x18\x06 \x03(\x0b\x32\x19.probeaudit.v1.LayerScore\x12.\n\x08surfaces\x18\x07 \x03(\x0b\x32\x1c.probeaudit.v1.SurfaceColumn\x12\x13\n\x0bunconverged\x18\x08 \x03(\t\x12\x0e\n\x06target\x18\t \x01(\t\x12\x0e\n\x06subset\x18\n \x01(\t\x12+\n\x08transfer\x18\x0b \x01(\x0b\x32\x17.probeaudit.v1.TransferH\x00\x12+\n\x08renaming\x18\x0c \x01(\x0b\x32\x17.probeaudit.v1.RenamingH\x00\x12\x12\n\nprobe_file\x18\r \x01(\t\x12\x12\n\nprobe_hash\x18\x0e \x01(\t\x12-\n\rdisagreements\x18\x0f \x03(\x0b\x32\x16.probeaudit.v1.ExcerptB\x08\n\x06\x63hange\"B\n\x07\x45xcerpt\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\t\x12\x0c\n\x04span\x18\x03 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x04 \x01(\t\"5\n\x08Transfer\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x19\n\x11untrained_classes\x18\x02 \x03(\t\"\x9a\x01\n\x08Renaming\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61veats\x18\x02 \x03(\t\x12\x16\n\x0eunmatched_rows\x18\x03 \x01(\r\x12\x14\n\x0c\x63hanged_rows\x18\x04 \x01(\r\x12\x15\n\rchanged_spans\x18\x05 \x01(\r\x12\x17\n\x0frefitted_layers\x18\x06 \x03(\r\x12\x11\n\tdata_hash\x18\x07 \x01(\t\"\xe8\x02\n\tDataAudit\x12\x0c\n\x04rows\x18\x01 \x01(\r\x12\x17\n\x0frows_with_spans\x18\x02 \x01(\r\x12\x1a\n\x12rows_without_group\x18\x03 \x01(\r\x12\x15\n\rmerged_groups\x18\x04 \x01(\r\x12\x18\n\x10\x63onflicting_rows\x18\x05 \x01(\r\x12\x18\n\x10overhanging_rows\x18\x06 \x01(\r\x12*\n\x07\x63lasses\x18\x07 \x03(\x0b\x32\x19.probeaudit.v1.ClassCount\x12\x11\n\town_split\x18\x08 \x01(\x08\x12\x17\n\x0f\x63rossing_groups\x18\t \x01(\r\x12\x16\n\x0erecurring_rows\x18\n \x01(\r\x12\x17\n\x0funsplit_classes\x18\x0b \x03(\t\x12\x16\n\x0eown_validation\x18\x0c \x01(\x08\x12\x13\n\x0bunvalidated\x18\r \x01(\x08\x12\x17\n\x0f\x64istinct_splits\x18\x0e \x01(\r\"R\n\nClassCount\x12\r\n\x05label\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\r\x12\x0e\n\x06groups\x18\x03 \x01(\r\x12\x17\n\x0fheld_out_groups\x18\x04 \x01(\r\"e\n\nFoldChoice\x12\r\n\x05layer\x18\x01 \x01(\r\x12\t\n\x01\x63\x18\x02 \x01(\x01\x12\x0f\n\x07surface\x18\x03 \x01(\t\x12\x17\n\x0fsurface_to_site\x18\x04 \x01(\t\x12\x13\n\x0bprior_shift\x18\x05 \x01(\x01\"]\n\nLayerScore\x12\r\n\x05layer\x18\x01 \x01(\r\x12\x18\n\x10validation_score\x18\x02 \x01(\x01\x12\x12\n\ntest_score\x18\x03 \x01(\x01\x12\x12\n\ndegenerate\x18\x04 \x01(\x08\"2\n\rSurfaceColumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\"f\n\x05Usage\x12\x16\n\x0e\x66orward_passes\x18\x01 \x01(\r\x12\x16\n\x0e\x66orward_tokens\x18\x02 \x01(\x04\x12\x17\n\x0f\x65xtracted_sites\x18\x03 \x01(\r\x12\x14\n\x0c\x63\x61\x63hed_sites\x18\x04 \x01(\rb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,19 +37,27 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'probeaudit.v1.result_pb2', 
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_FINDINGS']._serialized_start=194
-  _globals['_FINDINGS']._serialized_end=473
-  _globals['_PROBERUN']._serialized_start=476
-  _globals['_PROBERUN']._serialized_end=811
-  _globals['_DATAAUDIT']._serialized_start=814
-  _globals['_DATAAUDIT']._serialized_end=1174
-  _globals['_CLASSCOUNT']._serialized_start=1176
-  _globals['_CLASSCOUNT']._serialized_end=1258
-  _globals['_FOLDCHOICE']._serialized_start=1260
-  _globals['_FOLDCHOICE']._serialized_end=1361
-  _globals['_LAYERSCORE']._serialized_start=1363
-  _globals['_LAYERSCORE']._serialized_end=1456
-  _globals['_SURFACECOLUMN']._serialized_start=1458
-  _globals['_SURFACECOLUMN']._serialized_end=1508
-  _globals['_USAGE']._serialized_start=1510
-  _globals['_USAGE']._serialized_end=1612
+  _globals['_FINDINGS']._serialized_end=507
+  _globals['_GAP']._serialized_start=509
+  _globals['_GAP']._serialized_end=629
+  _globals['_PROBERUN']._serialized_start=632
+  _globals['_PROBERUN']._serialized_end=1186
+  _globals['_EXCERPT']._serialized_start=1188
+  _globals['_EXCERPT']._serialized_end=1254
+  _globals['_TRANSFER']._serialized_start=1256
+  _globals['_TRANSFER']._serialized_end=1309
+  _globals['_RENAMING']._serialized_start=1312
+  _globals['_RENAMING']._serialized_end=1466
+  _globals['_DATAAUDIT']._serialized_start=1469
+  _globals['_DATAAUDIT']._serialized_end=1829
+  _globals['_CLASSCOUNT']._serialized_start=1831
+  _globals['_CLASSCOUNT']._serialized_end=1913
+  _globals['_FOLDCHOICE']._serialized_start=1915
+  _globals['_FOLDCHOICE']._serialized_end=2016
+  _globals['_LAYERSCORE']._serialized_start=2018
+  _globals['_LAYERSCORE']._serialized_end=2111
+  _globals['_SURFACECOLUMN']._serialized_start=2113
+  _globals['_SURFACECOLUMN']._serialized_end=2163
+  _globals['_USAGE']._serialized_start=2165
+  _globals['_USAGE']._serialized_end=2267
 # @@protoc_insertion_point(module_scope)

@@ -36,6 +36,7 @@ class Findings(_message.Message):
     USAGE_FIELD_NUMBER: _builtins.int
     PATCH_RUNS_FIELD_NUMBER: _builtins.int
     HINT_RUNS_FIELD_NUMBER: _builtins.int
+    GAPS_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     @_builtins.property
     def claims(self) -> _containers.RepeatedCompositeFieldContainer[_claim_pb2.Claim]: ...
@@ -43,7 +44,7 @@ class Findings(_message.Message):
     def study(self) -> _study_pb2.Study: ...
     @_builtins.property
     def probe_runs(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProbeRun]:
-        """One for each model and target."""
+        """One for each model, target and value of `each`, and one for each transfer and renaming of those."""
 
     @_builtins.property
     def usage(self) -> Global___Usage: ...
@@ -51,6 +52,8 @@ class Findings(_message.Message):
     def patch_runs(self) -> _containers.RepeatedCompositeFieldContainer[_patch_result_pb2.PatchRun]: ...
     @_builtins.property
     def hint_runs(self) -> _containers.RepeatedCompositeFieldContainer[_hint_result_pb2.HintRun]: ...
+    @_builtins.property
+    def gaps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Gap]: ...
     def __init__(
         self,
         *,
@@ -61,14 +64,53 @@ class Findings(_message.Message):
         usage: Global___Usage | None = ...,
         patch_runs: _abc.Iterable[_patch_result_pb2.PatchRun] | None = ...,
         hint_runs: _abc.Iterable[_hint_result_pb2.HintRun] | None = ...,
+        gaps: _abc.Iterable[Global___Gap] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["study", b"study", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["claims", b"claims", "format_version", b"format_version", "hint_runs", b"hint_runs", "patch_runs", b"patch_runs", "probe_runs", b"probe_runs", "study", b"study", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["claims", b"claims", "format_version", b"format_version", "gaps", b"gaps", "hint_runs", b"hint_runs", "patch_runs", b"patch_runs", "probe_runs", b"probe_runs", "study", b"study", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Findings: _TypeAlias = Findings  # noqa: Y015
+
+@_typing.final
+class Gap(_message.Message):
+    """A cell of the study's matrix that has no record. An empty target or subset stands for all of them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    SUBSET_FIELD_NUMBER: _builtins.int
+    VARIANT_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    target: _builtins.str
+    """See Estimand for these three."""
+    subset: _builtins.str
+    variant: _builtins.str
+    kind: _claim_pb2.Kind.ValueType
+    """Unspecified: every kind."""
+    reason: _builtins.str
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        target: _builtins.str = ...,
+        subset: _builtins.str = ...,
+        variant: _builtins.str = ...,
+        kind: _claim_pb2.Kind.ValueType = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "model", b"model", "reason", b"reason", "subset", b"subset", "target", b"target", "variant", b"variant"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Gap: _TypeAlias = Gap  # noqa: Y015
 
 @_typing.final
 class ProbeRun(_message.Message):
@@ -84,6 +126,19 @@ class ProbeRun(_message.Message):
     LAYERS_FIELD_NUMBER: _builtins.int
     SURFACES_FIELD_NUMBER: _builtins.int
     UNCONVERGED_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    SUBSET_FIELD_NUMBER: _builtins.int
+    TRANSFER_FIELD_NUMBER: _builtins.int
+    RENAMING_FIELD_NUMBER: _builtins.int
+    PROBE_FILE_FIELD_NUMBER: _builtins.int
+    PROBE_HASH_FIELD_NUMBER: _builtins.int
+    DISAGREEMENTS_FIELD_NUMBER: _builtins.int
+    target: _builtins.str
+    """See Estimand for these two."""
+    subset: _builtins.str
+    probe_file: _builtins.str
+    """The file of a probe fitted on all the rows, and its hash. No claim rests on it."""
+    probe_hash: _builtins.str
     @_builtins.property
     def model(self) -> _model_pb2.ModelInfo: ...
     @_builtins.property
@@ -104,6 +159,14 @@ class ProbeRun(_message.Message):
     def unconverged(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The evidence columns with a final fit that did not converge."""
 
+    @_builtins.property
+    def transfer(self) -> Global___Transfer: ...
+    @_builtins.property
+    def renaming(self) -> Global___Renaming: ...
+    @_builtins.property
+    def disagreements(self) -> _containers.RepeatedCompositeFieldContainer[Global___Excerpt]:
+        """Some of the held-out rows in which just one of the probe and the chosen surface is right."""
+
     def __init__(
         self,
         *,
@@ -115,14 +178,129 @@ class ProbeRun(_message.Message):
         layers: _abc.Iterable[Global___LayerScore] | None = ...,
         surfaces: _abc.Iterable[Global___SurfaceColumn] | None = ...,
         unconverged: _abc.Iterable[_builtins.str] | None = ...,
+        target: _builtins.str = ...,
+        subset: _builtins.str = ...,
+        transfer: Global___Transfer | None = ...,
+        renaming: Global___Renaming | None = ...,
+        probe_file: _builtins.str = ...,
+        probe_hash: _builtins.str = ...,
+        disagreements: _abc.Iterable[Global___Excerpt] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "model", b"model", "provenance", b"provenance", "standing", b"standing"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "data", b"data", "model", b"model", "provenance", b"provenance", "renaming", b"renaming", "standing", b"standing", "transfer", b"transfer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "folds", b"folds", "layers", b"layers", "model", b"model", "provenance", b"provenance", "standing", b"standing", "surfaces", b"surfaces", "unconverged", b"unconverged"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "data", b"data", "disagreements", b"disagreements", "folds", b"folds", "layers", b"layers", "model", b"model", "probe_file", b"probe_file", "probe_hash", b"probe_hash", "provenance", b"provenance", "renaming", b"renaming", "standing", b"standing", "subset", b"subset", "surfaces", b"surfaces", "target", b"target", "transfer", b"transfer", "unconverged", b"unconverged"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_change: _TypeAlias = _typing.Literal["transfer", "renaming"]  # noqa: Y015
+    _WhichOneofArgType_change: _TypeAlias = _typing.Literal["change", b"change"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_change) -> _WhichOneofReturnType_change | None: ...
+
+Global___ProbeRun: _TypeAlias = ProbeRun  # noqa: Y015
+
+@_typing.final
+class Excerpt(_message.Message):
+    """A row's text near its site. The evidence has its label and predictions, under the same id."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    SPAN_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    before: _builtins.str
+    span: _builtins.str
+    """Empty where the site is the last token."""
+    after: _builtins.str
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        before: _builtins.str = ...,
+        span: _builtins.str = ...,
+        after: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "id", b"id", "span", b"span"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ProbeRun: _TypeAlias = ProbeRun  # noqa: Y015
+Global___Excerpt: _TypeAlias = Excerpt  # noqa: Y015
+
+@_typing.final
+class Transfer(_message.Message):
+    """The classifiers were fitted on other rows than `subset`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    UNTRAINED_CLASSES_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    """Such as "language=python"."""
+    @_builtins.property
+    def untrained_classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The classes of the tested rows that the source lacks."""
+
+    def __init__(
+        self,
+        *,
+        source: _builtins.str = ...,
+        untrained_classes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["source", b"source", "untrained_classes", b"untrained_classes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Transfer: _TypeAlias = Transfer  # noqa: Y015
+
+@_typing.final
+class Renaming(_message.Message):
+    """The rows were also read in an altered copy."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CAVEATS_FIELD_NUMBER: _builtins.int
+    UNMATCHED_ROWS_FIELD_NUMBER: _builtins.int
+    CHANGED_ROWS_FIELD_NUMBER: _builtins.int
+    CHANGED_SPANS_FIELD_NUMBER: _builtins.int
+    REFITTED_LAYERS_FIELD_NUMBER: _builtins.int
+    DATA_HASH_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    unmatched_rows: _builtins.int
+    """Rows that the copy lacks, and which both sides therefore leave out."""
+    changed_rows: _builtins.int
+    """Matched rows whose text, and whose span's text, differs in the copy."""
+    changed_spans: _builtins.int
+    data_hash: _builtins.str
+    @_builtins.property
+    def caveats(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the copy's rows say of themselves, in their column `caveat`."""
+
+    @_builtins.property
+    def refitted_layers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The layer that each fold chose on the copy."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        caveats: _abc.Iterable[_builtins.str] | None = ...,
+        unmatched_rows: _builtins.int = ...,
+        changed_rows: _builtins.int = ...,
+        changed_spans: _builtins.int = ...,
+        refitted_layers: _abc.Iterable[_builtins.int] | None = ...,
+        data_hash: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["caveats", b"caveats", "changed_rows", b"changed_rows", "changed_spans", b"changed_spans", "data_hash", b"data_hash", "name", b"name", "refitted_layers", b"refitted_layers", "unmatched_rows", b"unmatched_rows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Renaming: _TypeAlias = Renaming  # noqa: Y015
 
 @_typing.final
 class DataAudit(_message.Message):

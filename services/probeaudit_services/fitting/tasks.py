@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from probeaudit.claims.metrics import Ints
-from probeaudit.datasets.checks import _MAX_CLASSES as MOST_CLASSES
+from probeaudit.datasets.checks import MOST_CLASSES
 from probeaudit.errors import InputError
 from probeaudit.folds import leave_out
 from probeaudit.v1 import fitting_pb2

@@ -6,11 +6,14 @@ import re
 import time
 import uuid
 import zlib
+from collections.abc import Mapping
+from typing import Any
 
 import sqlalchemy as sql
+from google.protobuf.message import Message
 
 from probeaudit.errors import NotFoundError, NotReadyError
-from probeaudit.v1.dataset_pb2 import Dataset, ProbeRow
+from probeaudit.v1.dataset_pb2 import Dataset
 from probeaudit.v1.orchestrator_pb2 import UploadDatasetRequest
 from probeaudit_services.blobs import Blobs
 from probeaudit_services.ledger.database import Database
@@ -26,12 +29,10 @@ class Datasets:
 
     def add(self, team: str, rows: UploadDatasetRequest) -> Dataset:
         content = hashlib.sha256()
-        for row in rows.probe_rows:
+        for row in (every := [*rows.probe_rows, *rows.patch_rows]):
             content.update(_canonical(row))
         data = zlib.compress(rows.SerializeToString(), 1)
-        dataset = Dataset(
-            hash=f"sha256:{content.hexdigest()}", rows=len(rows.probe_rows), stored_bytes=len(data)
-        )
+        dataset = Dataset(hash=f"sha256:{content.hexdigest()}", rows=len(every), stored_bytes=len(data))
         # A name of its own, so that deleting the dataset cannot take the blob of a later upload.
         blob = f"datasets/{team}/{uuid.uuid4().hex}"
 
@@ -104,7 +105,12 @@ def _is(team: str, content_hash: str) -> sql.ColumnElement[bool]:
     return (datasets.c.team == team) & (datasets.c.hash == content_hash)
 
 
-def _canonical(row: ProbeRow) -> bytes:
+def _canonical(row: Message) -> bytes:
     """The fields that are set, as JSON. Protobuf's own bytes may change from one release to the next."""
-    fields = {field.name: value for field, value in row.ListFields()}
-    return json.dumps(fields, sort_keys=True, separators=(",", ":"), default=dict).encode() + b"\n"
+
+    def plain(value: Any) -> object:
+        if isinstance(value, Message):
+            return {field.name: inner for field, inner in value.ListFields()}
+        return dict(value) if isinstance(value, Mapping) else list(value)
+
+    return json.dumps(row, sort_keys=True, separators=(",", ":"), default=plain).encode() + b"\n"

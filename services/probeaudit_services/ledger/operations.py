@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from probeaudit.errors import InputError, LimitError, NotFoundError, NotReadyError
-from probeaudit.studies import spec_hash
+from probeaudit.studies import data_hashes, spec_hash
 from probeaudit.v1.orchestrator_pb2 import STATE_CANCELLED, STATE_QUEUED, STATE_SUCCEEDED, Operation, State
 from probeaudit.v1.result_pb2 import Findings
 from probeaudit.v1.study_pb2 import Study
@@ -45,7 +45,8 @@ class Operations:
                         f"the request id {request_id!r} was used for another study. Give a new one."
                     )
                 return _operation(earlier)
-            find_blob(connection, team, study.probe.data)
+            for data in data_hashes(study):
+                find_blob(connection, team, data)
             quota = read_team(connection, team)
             check_storage(quota, 1)
             if 0 < quota.max_open_studies <= quota.open_studies:
@@ -67,7 +68,8 @@ class Operations:
                 )
             )
             connection.execute(
-                operation_datasets.insert().values(operation=operation_id, hash=study.probe.data)
+                operation_datasets.insert(),
+                [{"operation": operation_id, "hash": data} for data in data_hashes(study)],
             )
             return _operation(_find(connection, team, operation_id, _SHOWN))
 

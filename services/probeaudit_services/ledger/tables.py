@@ -96,6 +96,36 @@ operation_datasets = Table(
     Column("hash", String, primary_key=True, index=True),
 )
 
+# What a team has registered and run. These three outlast the deletion of datasets and studies, or deleting
+# a first look would make the second count as registered.
+known_texts = Table(
+    "known_texts",
+    metadata,
+    Column("team", ForeignKey("teams.name"), primary_key=True),
+    Column("data", String, primary_key=True),  # a dataset's hash
+    Column("digest", BigInteger, primary_key=True),
+    Index(None, "team", "digest"),
+)
+
+registrations = Table(
+    "registrations",
+    metadata,
+    Column("team", ForeignKey("teams.name"), primary_key=True),
+    Column("data", String, primary_key=True),
+    Column("spec_hash", String, primary_key=True),
+    Column("study", LargeBinary, nullable=False),  # a Study
+    Column("created", Double, nullable=False),
+)
+
+data_runs = Table(
+    "data_runs",
+    metadata,
+    Column("team", ForeignKey("teams.name"), primary_key=True),
+    Column("data", String, primary_key=True),
+    Column("operation", String, primary_key=True),
+    Column("began", Double, nullable=False),
+)
+
 # The index of the activations in the blob store. A chunk's blob is [layers, sites, width] float32.
 chunks = Table(
     "chunks",

@@ -75,9 +75,9 @@ class Activations:
         self._job.use(Usage(cached_sites=cached))
         _sites.labels("cache").inc(cached)
 
-    def read(self, layer: int, rows: slice = slice(None)) -> Floats:
+    def read(self, layer: int, rows: slice | Sequence[int] = slice(None)) -> Floats:
         """Returns [rows, width]. What the cache has lost since `prepare` is extracted again."""
-        keys = self._keys[rows]
+        keys = self._keys[rows] if isinstance(rows, slice) else [self._keys[row] for row in rows]
         found: dict[bytes, Floats] = {}
         lacking = list(dict.fromkeys(keys))
         for _ in range(_READ_TRIES):

@@ -13,6 +13,7 @@ from probeaudit_services.ledger.database import Database
 from probeaudit_services.ledger.datasets import Datasets
 from probeaudit_services.ledger.operations import Operations
 from probeaudit_services.ledger.queue import Queue
+from probeaudit_services.ledger.registry import Registry
 from probeaudit_services.ledger.teams import Teams
 from probeaudit_services.orchestrator.activations import Activations
 from probeaudit_services.orchestrator.catalogue import allowed_model
@@ -29,6 +30,7 @@ class Backend:
         self.teams = Teams(database)
         self.datasets = Datasets(database, blobs)
         self.operations = Operations(database, blobs)
+        self.registry = Registry(database, self.datasets)
         self.meter = Meter(self.teams)
         self.workers = Workers(settings, self.meter)
         self.queue = Queue(database, blobs, lease_seconds=settings.lease_seconds, private=private)
@@ -55,7 +57,7 @@ class Backend:
             job,
             self.workers,
             self.cache,
-            model=allowed_model(self.settings, model),
+            model=allowed_model(self.settings, self._unpinned(job, model)),
             prompting=prompting,
             sites=sites,
             layers=layers,
@@ -67,3 +69,11 @@ class Backend:
             yield activations
         finally:
             self.cache.release(job.id)
+
+    def _unpinned(self, job: Job, model: ModelRef) -> ModelRef:
+        """A saved probe names exact weights and a dtype, which are fine if the allow-list gives those."""
+        if not (self.settings.models and model.revision and model.dtype):
+            return model
+        plain = ModelRef(name=model.name)
+        offered = self.workers.describe(job, allowed_model(self.settings, plain))
+        return plain if (model.revision, model.dtype) == (offered.weights, offered.dtype) else model

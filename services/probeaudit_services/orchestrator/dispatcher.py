@@ -152,7 +152,7 @@ class Dispatcher:
 
     def _attempt(self, attempt: Attempt, job: Job) -> str:
         try:
-            findings, files = run_study(self._backend, job, attempt.study)
+            findings, files = run_study(self._backend, job, attempt.id, attempt.study)
             self._queue.succeed(attempt, job.progress(), findings, files)
         except CancelledError:
             return "stopped"

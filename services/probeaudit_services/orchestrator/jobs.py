@@ -46,13 +46,15 @@ class Job:
             raise CancelledError("the study was cancelled")
 
     def begin(self, stage: str, total: int) -> Callable[[int], None]:
-        """Starts a stage, and returns the function that advances it."""
+        """Starts a stage, or adds to one of that name, and returns the function that advances it."""
         with self._lock:
-            entry = self._progress.stages.add(name=stage, total=total)
+            stages = self._progress.stages
+            entry = next((each for each in stages if each.name == stage), None) or stages.add(name=stage)
+            entry.total += total
 
         def advance(steps: int) -> None:
             with self._lock:
-                entry.done = min(entry.done + steps, total)
+                entry.done = min(entry.done + steps, entry.total)
 
         return advance
 

@@ -4,14 +4,24 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 
 from probeaudit.datasets.checks import check_probe_rows
-from probeaudit.studies import check_study, model_of
+from probeaudit.datasets.pairs import check_patch_rows
+from probeaudit.errors import InputError
+from probeaudit.studies import check_study, each_model, model_of, spec_hash
 from probeaudit.tensors import PIECE_BYTES
 from probeaudit.v1 import orchestrator_pb2 as api
+from probeaudit.v1.study_pb2 import Study
 from probeaudit_services.ledger.teams import OPEN_STATES
-from probeaudit_services.orchestrator.admission import check_study_size, check_texts, understood, within_size
+from probeaudit_services.orchestrator.admission import (
+    check_pairs,
+    check_study_size,
+    check_texts,
+    understood,
+    within_size,
+)
 from probeaudit_services.orchestrator.backend import Backend
 from probeaudit_services.orchestrator.catalogue import allowed_model
 from probeaudit_services.orchestrator.dispatcher import Dispatcher
+from probeaudit_services.orchestrator.standing import registration_of, standing_of
 
 _PAGE_SIZE, _LARGEST_PAGE = 50, 500
 _POLL_SECONDS = 0.2
@@ -31,21 +41,36 @@ class OrchestratorServicer:
         limits, whole = self._backend.settings.limits, api.UploadDatasetRequest()
         for request in within_size(requests, limits):
             check_texts(request.probe_rows, limits, first=len(whole.probe_rows))
+            check_pairs(request.patch_rows, limits, first=len(whole.patch_rows))
             whole.MergeFrom(request)
+        if whole.probe_rows and whole.patch_rows:
+            raise InputError("a dataset holds probe rows or pairs, not both. Upload them apart.")
         for number, row in enumerate(whole.probe_rows, 1):
             row.id = row.id or str(number)
-        check_probe_rows(whole.probe_rows)
+        for number, pair in enumerate(whole.patch_rows, 1):
+            pair.id = pair.id or str(number)
+        if whole.patch_rows:
+            check_patch_rows(whole.patch_rows)
+        else:
+            check_probe_rows(whole.probe_rows)
         return api.UploadDatasetResponse(dataset=self._backend.datasets.add(self._team, whole))
 
     def SubmitStudy(self, request: api.SubmitStudyRequest) -> api.SubmitStudyResponse:
-        study = understood(request).study
-        check_study_size(study)
-        check_study(study)
-        allowed_model(self._backend.settings, model_of(study))
+        study = self._admitted(understood(request).study)
         queue = self._backend.queue.name
         operation = self._operations.submit(self._team, study, request_id=request.request_id, queue=queue)
         self._dispatcher.wake()
         return api.SubmitStudyResponse(operation=operation)
+
+    def RegisterStudy(self, request: api.RegisterStudyRequest) -> api.RegisterStudyResponse:
+        study = self._admitted(understood(request).study)
+        history = self._backend.registry.register(self._team, study)
+        response = api.RegisterStudyResponse(
+            spec_hash=spec_hash(study), standing=standing_of(study, history, self._backend.settings)
+        )
+        if registered := registration_of(study, history):
+            response.create_time.FromMicroseconds(round(registered.created * 1e6))
+        return response
 
     def GetOperation(self, request: api.GetOperationRequest) -> api.GetOperationResponse:
         return api.GetOperationResponse(operation=self._operations.get(self._team, request.id))
@@ -97,3 +122,10 @@ class OrchestratorServicer:
             datasets=self._backend.datasets.of(self._team),
             models=sorted(self._backend.settings.models),
         )
+
+    def _admitted(self, study: Study) -> Study:
+        check_study_size(study)
+        check_study(study)
+        for one in each_model(study):
+            allowed_model(self._backend.settings, model_of(one))
+        return study

@@ -1,48 +1,80 @@
-"""Runs a study's parts, and turns what they found into records."""
+"""Runs a study's parts on each of its models, and turns what they found into records."""
 
-from importlib.metadata import version
+import time
+from collections.abc import Iterator, Sequence
 
-from probeaudit.claims import columns
-from probeaudit.claims.evidence import content_hash, to_csv
-from probeaudit.claims.records import FORMAT_VERSION, build_claims
-from probeaudit.studies import spec_hash, with_defaults
-from probeaudit.v1.claim_pb2 import REGISTRATION_EXPLORATORY, Provenance, Standing
-from probeaudit.v1.result_pb2 import Findings
+from probeaudit.errors import CrashError, InputError, ProbeAuditError, rows_of
+from probeaudit.studies import each_model, with_defaults
+from probeaudit.v1.dataset_pb2 import ProbeRow
+from probeaudit.v1.result_pb2 import Findings, Gap
 from probeaudit.v1.study_pb2 import Study
 from probeaudit_services.orchestrator.backend import Backend
+from probeaudit_services.orchestrator.found import Found, gathered
+from probeaudit_services.orchestrator.hints.study import check_hint_study, run_hint_study
 from probeaudit_services.orchestrator.jobs import Job
+from probeaudit_services.orchestrator.patch.study import run_patch_study
+from probeaudit_services.orchestrator.probe.cells import Sheet, lay_out
 from probeaudit_services.orchestrator.probe.study import run_probe_study
-from probeaudit_services.settings import Settings
+from probeaudit_services.orchestrator.standing import standing_of
 
 
-def run_study(backend: Backend, job: Job, submitted: Study) -> tuple[Findings, dict[str, bytes]]:
+def run_study(
+    backend: Backend, job: Job, operation_id: str, submitted: Study
+) -> tuple[Findings, dict[str, bytes]]:
     """Returns the findings and the evidence files."""
-    study = with_defaults(submitted)
-    run, evidence = run_probe_study(backend, job, study)
-    files = {columns.FILE: to_csv(evidence)}
-    run.standing.CopyFrom(_standing(backend.settings))
-    run.provenance.MergeFrom(
-        Provenance(
-            weights=run.model.weights,
-            dtype=run.model.dtype,
-            device=run.model.device,
-            data_hash=study.probe.data,
-            spec_hash=spec_hash(study),
-            versions={**run.model.versions, **{name: version(name) for name in ("probeaudit", "numpy")}},
-            evidence=columns.FILE,
-            evidence_hash=content_hash(files[columns.FILE]),
-        )
+    study, began = with_defaults(submitted), time.time()
+    sheets = (
+        lay_out(study.probe, lambda data: _probe_rows(backend, job, data)) if study.HasField("probe") else []
     )
-    findings = Findings(
-        format_version=FORMAT_VERSION, study=study, probe_runs=[run], usage=job.progress().usage
+    results: list[Found | Gap] = []
+    failures: list[ProbeAuditError] = []
+    for one in each_model(study):
+        try:
+            results += list(_run_model(backend, job, one, sheets))
+        except (InputError, CrashError) as error:
+            # A model that cannot be loaded, or cannot take a text, leaves the others' results standing.
+            failures.append(error)
+            results.append(Gap(model=one.model, reason=str(error)))
+    found, gaps = (
+        [each for each in results if isinstance(each, Found)],
+        [each for each in results if isinstance(each, Gap)],
     )
-    findings.claims.extend(list(build_claims(findings, files)))
+    if not found:
+        raise failures[0] if failures else InputError(gaps[0].reason)
+    # Only now, since a study that fails or is cancelled has shown nobody anything.
+    history = backend.registry.note_run(job.caller.team, study, operation_id, began)
+    findings, files = gathered(study, found, gaps, standing_of(study, history, backend.settings))
+    findings.usage.CopyFrom(job.progress().usage)
     return findings, files
 
 
-def _standing(settings: Settings) -> Standing:
-    reason = "The study and its data were not registered before the first run on these rows."
-    if settings.ledger_name is None and not settings.auth:
-        reason += " The ledger is the user's own, and proves nothing to others."
-    ledger = settings.ledger_name or ("the server's" if settings.auth else "local")
-    return Standing(status=REGISTRATION_EXPLORATORY, ledger=ledger, reason=reason)
+def _run_model(backend: Backend, job: Job, study: Study, sheets: Sequence[Sheet]) -> Iterator[Found | Gap]:
+    if study.HasField("hints"):
+        hinted = next(sheet for sheet in sheets if study.hints.full in sheet.designs)
+        with rows_of(hinted.data):
+            check_hint_study(backend, job, study, hinted.rows)
+    # Patching is the shorter part, so a fault in its pairs is found before the long one.
+    if study.HasField("patch"):
+        with rows_of(study.patch.data):
+            for patch_run, evidence in run_patch_study(backend, job, study):
+                patch_run.provenance.data_hash = study.patch.data
+                yield Found(patch_run, evidence)
+    probed = run_probe_study(backend, job, study, sheets)
+    for gap in probed.gaps:
+        gap.model = study.model
+    yield from probed.runs
+    yield from probed.gaps
+    if study.HasField("hints"):
+        if probed.gaps and not {study.hints.type, study.hints.full} <= set(probed.decoded):
+            raise InputError(
+                f"the hints' target {probed.gaps[0].target!r} has no probe: {probed.gaps[0].reason}"
+            )
+        for hint_run, evidence in run_hint_study(backend, job, study, probed.decoded):
+            hint_run.provenance.data_hash = hinted.data
+            yield Found(hint_run, evidence)
+
+
+def _probe_rows(backend: Backend, job: Job, data: str) -> list[ProbeRow]:
+    if rows := list(backend.datasets.rows(job.caller.team, data).probe_rows):
+        return rows
+    raise InputError(f"the dataset {data} holds pairs of prompts. Name it under `patch`, not `probe`.")

@@ -14,11 +14,14 @@ cluster an arbitrary label, and is right on all rows by luck often enough to hid
 
 
 def permuted_labels(task: Task, fold: int, *, seed: int) -> Iterator[Ints]:
-    """One fold's share of the permutations. Each shuffles the fold's training labels anew."""
+    """One fold's share of the permutations. Each shuffles its training labels anew, within each condition."""
     random, train = np.random.default_rng([seed, 1, fold]), np.isin(task.parts, task.splits[fold].train)
+    conditions = np.array(task.conditions or [0] * len(train))
+    blocks = [train & (conditions == condition) for condition in np.unique(conditions)]
     for _ in range(math.ceil(_PERMUTATIONS / len(task.splits))):
         labels = np.array(task.labels)
-        labels[train] = random.permutation(labels[train])
+        for block in blocks:
+            labels[block] = random.permutation(labels[block])
         yield labels
 
 
@@ -57,6 +60,7 @@ def relabelled(task: Task, labels: Ints, split: Split, *, prior_shift: float | N
     other = Task()
     other.CopyFrom(task)
     other.labels[:] = labels.tolist()
+    other.keep_scores = False
     del other.splits[:]
     other.splits.append(split)
     if prior_shift is not None:

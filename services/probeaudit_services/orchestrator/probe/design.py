@@ -1,45 +1,67 @@
-"""The groups, classes and splits of a probe study, and what they show about the data."""
+"""The rows, classes and splits of one probe, and what they show about the data."""
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
+from probeaudit.claims import columns
 from probeaudit.claims.metrics import Ints, numbered
 from probeaudit.errors import InputError
-from probeaudit.folds import grouped_folds, nested_folds
 from probeaudit.v1.dataset_pb2 import ROLE_TEST, ROLE_TRAIN, ROLE_VALIDATION, ProbeRow
-from probeaudit.v1.fitting_pb2 import Split, Task
+from probeaudit.v1.fitting_pb2 import Task
 from probeaudit.v1.result_pb2 import ClassCount, DataAudit
 from probeaudit.v1.study_pb2 import ProbePart
+from probeaudit_services.orchestrator.probe.partition import Partition
 
 
 class Design:
-    """The probe, its controls and the surface classifiers all take their rows and folds from here."""
+    """The probe, its controls and the surface classifiers all take their rows and folds from here.
 
-    def __init__(self, rows: Sequence[ProbeRow], probe: ProbePart) -> None:
-        self.rows, self._probe = rows, probe
+    Rows that are some of a dataset's bring its `partition` and their `places` in it. `sites` says where
+    their activations are, if elsewhere than that. `facts` are evidence that no classifier makes.
+    """
+
+    def __init__(
+        self,
+        rows: Sequence[ProbeRow],
+        probe: ProbePart,
+        partition: Partition | None = None,
+        places: Ints | None = None,
+        *,
+        sites: Ints | None = None,
+        facts: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        self.rows, self._probe, self.facts = rows, probe, facts or {}
         self.classes = sorted({row.label for row in rows})
         self.labels = numbered([row.label for row in rows])
-        self.group_names = _joined_groups(rows)
+        self.partition = partition or Partition(rows, probe.folds, self.labels)
+        self.places = np.arange(len(rows)) if places is None else places
+        self.sites = self.places if sites is None else sites
+        self.group_names = [self.partition.group_names[place] for place in self.places]
         self.groups = numbered(self.group_names)
-        self._roles = np.array([row.split for row in rows])
-        self._own_split = bool(self._roles.any())
         self.span_texts = [row.text[row.start : row.end] for row in rows if row.HasField("start")]
-        if not self._own_split and self.groups.max() == 0:
-            raise InputError(
-                "all rows are in one group, or are joined by the texts that they share, so none can be "
-                "held out. Add rows from other groups, or check which column is the group."
-            )
+
+    def some(self, kept: Ints, rows: Sequence[ProbeRow] | None = None, sites: Ints | None = None) -> "Design":
+        """The rows `kept`, or other `rows` and `sites` in their places."""
+        return Design(
+            [self.rows[row] for row in kept] if rows is None else rows,
+            self._probe,
+            self.partition,
+            self.places[kept],
+            sites=self.sites[kept] if sites is None else sites,
+            facts={name: [cells[row] for row in kept] for name, cells in self.facts.items()},
+        )
 
     def task(self, seed: int) -> Task:
-        """The label, with its parts and splits."""
-        if self._own_split:
-            parts, splits = self._own_parts(seed)
-        else:
-            parts, splits = nested_folds(self.labels, self.groups, self._probe.folds, seed=seed)
+        """The label, with its parts and splits. Raises InputError if nothing can be learned or held out."""
+        parts, splits = self.partition.layout(seed, self.places)
+        if len(self.classes) < 2:
+            raise InputError(
+                f"every row has the label {self.classes[0]!r}, so there is nothing to tell apart."
+            )
+        if not splits:
+            raise InputError("the rows all lie on one side of every split, so none can be held out.")
         return Task(
             labels=self.labels.tolist(),
             classes=len(self.classes),
@@ -48,18 +70,31 @@ class Design:
             metric=self._probe.metric,
             balanced=self._probe.balanced,
             prior_shift=self._probe.prior_shift if self._probe.HasField("prior_shift") else None,
+            conditions=numbered(self.facts.get(columns.GIVEN, [])).tolist(),
         )
 
     def audit(self, tasks: Sequence[Task]) -> DataAudit:
         """`tasks` has one for each seed. The first is the one that the records use."""
-        rows, task = self.rows, tasks[0]
-        held_out = np.isin(task.parts, [part for split in task.splits for part in split.test])
+        task, roles = tasks[0], self.partition.roles[self.places]
+        audit = self.tested(
+            np.flatnonzero(np.isin(task.parts, [p for split in task.splits for p in split.test]))
+        )
+        on_both = set(self.labels[roles == ROLE_TRAIN]) & set(self.labels[roles == ROLE_TEST])
+        audit.own_validation = ROLE_VALIDATION in roles
+        audit.unvalidated = any(not split.validation or len(split.train) < 2 for split in task.splits)
+        audit.distinct_splits = len({_renumbered(each) for each in tasks})
+        audit.recurring_rows = self._recurring_rows(task) if len(self.span_texts) == len(self.rows) else 0
+        if audit.own_split:
+            audit.unsplit_classes.extend(label for n, label in enumerate(self.classes) if n not in on_both)
+        return audit
+
+    def tested(self, held_out: Ints) -> DataAudit:
+        """The part of the audit that holds wherever the classifiers were trained."""
+        rows = self.rows
         labels_at: defaultdict[tuple[str, int, int], set[str]] = defaultdict(set)
         for row in rows:
             labels_at[row.text, row.start, row.end].add(row.label)
         named = {row.group: name for row, name in zip(rows, self.group_names, strict=True) if row.group}
-        sides = np.unique(np.stack([self.groups, self._roles]), axis=1)[0]
-        on_both = set(self.labels[self._roles == ROLE_TRAIN]) & set(self.labels[self._roles == ROLE_TEST])
         return DataAudit(
             rows=len(rows),
             rows_with_spans=len(self.span_texts),
@@ -71,31 +106,14 @@ class Design:
                     label=label,
                     rows=int(members.sum()),
                     groups=len(set(self.groups[members])),
-                    held_out_groups=len(set(self.groups[members & held_out])),
+                    held_out_groups=len(set(self.groups[held_out][members[held_out]])),
                 )
                 for number, label in enumerate(self.classes)
                 for members in [self.labels == number]
             ],
-            own_split=self._own_split,
-            own_validation=ROLE_VALIDATION in self._roles,
-            unvalidated=any(len(split.train) < 2 for split in task.splits),
-            distinct_splits=len({_partition(each) for each in tasks}),
-            crossing_groups=int(np.sum(np.bincount(sides) > 1)),
-            recurring_rows=self._recurring_rows(task) if len(self.span_texts) == len(rows) else 0,
-            unsplit_classes=[
-                label for n, label in enumerate(self.classes) if self._own_split and n not in on_both
-            ],
+            own_split=self.partition.own_split,
+            crossing_groups=self.partition.crossing_groups,
         )
-
-    def _own_parts(self, seed: int) -> tuple[Ints, list[Split]]:
-        """Part 0 is the test rows. Without validation rows, the training rows are cut into folds."""
-        train, parts = self._roles == ROLE_TRAIN, np.zeros(len(self.rows), dtype=np.intp)
-        if ROLE_VALIDATION in self._roles:
-            parts[train], parts[self._roles == ROLE_VALIDATION] = 1, 2
-            return parts, [Split(train=[1, 2], validation=[2], test=[0])]
-        parts[train] = 1 + grouped_folds(self.labels[train], self.groups[train], self._probe.folds, seed=seed)
-        inner = range(1, parts.max() + 1)
-        return parts, [Split(train=inner, validation=inner, test=[0])]
 
     def _recurring_rows(self, task: Task) -> int:
         spans, parts = numbered(self.span_texts), np.array(task.parts)
@@ -105,18 +123,7 @@ class Design:
         )
 
 
-def _partition(task: Task) -> tuple[int, ...]:
-    """The parts, renumbered in order of appearance."""
+def _renumbered(task: Task) -> tuple[int, ...]:
+    """The parts, numbered in order of appearance."""
     numbers: dict[int, int] = {}
     return tuple(numbers.setdefault(part, len(numbers)) for part in task.parts)
-
-
-def _joined_groups(rows: Sequence[ProbeRow]) -> list[str]:
-    """Each row's group, after joining those that share a text. A joined group takes its first name."""
-    names = [row.group or f"text-{hashlib.sha256(row.text.encode()).hexdigest()[:16]}" for row in rows]
-    joined = DisjointSet(names)
-    first_with: dict[str, str] = {}
-    for row, name in zip(rows, names, strict=True):
-        joined.merge(name, first_with.setdefault(row.text, name))
-    first_name = {joined[name]: name for name in sorted(joined, reverse=True)}
-    return [first_name[joined[name]] for name in names]

@@ -1,227 +1,149 @@
-"""Fits the probe, its controls and the surface classifiers on the same rows and folds.
+"""Runs every cell of a probe study's matrix on one model."""
 
-Every choice among layers and families is made for each fold, from validation scores alone.
-"""
-
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
-
-import numpy as np
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from probeaudit.claims import columns
-from probeaudit.claims.evidence import Evidence
-from probeaudit.claims.metrics import Answers, Ints
-from probeaudit.requests import probe_requests, surface_requests
+from probeaudit.errors import InputError
 from probeaudit.studies import model_of, prompting_of
+from probeaudit.v1.claim_pb2 import KIND_RENAMING, KIND_TRANSFER
 from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.extraction_pb2 import Site
-from probeaudit.v1.fitting_pb2 import SplitFit, Task, TaskFit
-from probeaudit.v1.probing_pb2 import FitProbesResponse, ProbePlan
-from probeaudit.v1.result_pb2 import FoldChoice, LayerScore, ProbeRun, SurfaceColumn
+from probeaudit.v1.result_pb2 import Gap
 from probeaudit.v1.study_pb2 import Study
-from probeaudit.v1.surface_pb2 import SurfacePlan
-from probeaudit_services.orchestrator.activations import Activations
 from probeaudit_services.orchestrator.admission import check_layer_size
 from probeaudit_services.orchestrator.backend import Backend
+from probeaudit_services.orchestrator.found import Found
 from probeaudit_services.orchestrator.jobs import Job
-from probeaudit_services.orchestrator.probe.controls import control_labels, dealt, permuted_labels, relabelled
-from probeaudit_services.orchestrator.probe.design import Design
-from probeaudit_services.orchestrator.probe.families import Family, families_for
-from probeaudit_services.orchestrator.workers import Workers, spread
+from probeaudit_services.orchestrator.probe.cells import Sheet, subsets_of
+from probeaudit_services.orchestrator.probe.decoded import Decoded
+from probeaudit_services.orchestrator.probe.families import families_for
+from probeaudit_services.orchestrator.probe.fitter import Fitter, ServiceFitter
+from probeaudit_services.orchestrator.probe.fitting import Fitting, fit_layers
+from probeaudit_services.orchestrator.probe.keepsakes import disagreements, final_probe
+from probeaudit_services.orchestrator.probe.predictions import pooled_scores
+from probeaudit_services.orchestrator.probe.renaming import renaming_run
+from probeaudit_services.orchestrator.probe.transfer import transfer_runs
 
-Candidate = TypeVar("Candidate")
+
+@dataclass
+class Probed:
+    runs: list[Found] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    decoded: dict[str, Decoded] = field(default_factory=dict)
+    """By target, in a study with hints."""
 
 
-def run_probe_study(backend: Backend, job: Job, study: Study) -> tuple[ProbeRun, Evidence]:
-    probe = study.probe
-    rows = list(backend.datasets.rows(job.caller.team, probe.data).probe_rows)
-    design = Design(rows, probe)
+def run_probe_study(backend: Backend, job: Job, study: Study, sheets: Sequence[Sheet]) -> Probed:
+    probe, probed = study.probe, Probed()
     asked = [probe.layer] if probe.HasField("layer") else list(probe.layers)
-    checked = job.begin("check", 1)
-    with backend.activations(
-        job,
-        model=model_of(study),
-        prompting=prompting_of(study),
-        sites=[_site(row) for row in rows],
-        # Layer 0 is a comparator even where it is no candidate.
-        layers=asked and [0, *asked],
-        pooling=probe.pooling,
-    ) as activations:
-        check_layer_size(len(rows), activations.model.width, backend.settings.limits)
-        checked(1)
-        activations.prepare()
-        fitting = _Fitting(backend.workers, job, study, design, activations)
-        fitting.probe(asked or activations.layers)
-        fitting.permuted()
-        if len(design.span_texts) == len(rows):
-            fitting.control_task()
-    fitting.surfaces(families_for(rows, causal=activations.model.causal))
-    return fitting.finish()
-
-
-class _Fitting:
-    """Gathers the evidence, one column a classifier, and the choices that each fold made."""
-
-    def __init__(
-        self, workers: Workers, job: Job, study: Study, design: Design, activations: Activations
-    ) -> None:
-        self._workers, self._job, self._study = workers, job, study
-        self._design, self._activations = design, activations
-        self._tasks = [design.task((study.seed + repeat) % 2**32) for repeat in range(study.probe.repeats)]
-        self._task = self._tasks[0]
-        self._columns: dict[str, Sequence[SplitFit]] = {}
-        self._truths: dict[str, Ints] = {}
-        self._run = ProbeRun(
-            model=activations.model,
-            data=design.audit(self._tasks),
-            folds=[FoldChoice() for _ in self._task.splits],
-        )
-        self._run.data.overhanging_rows = sum(site.overhangs for site in activations.aligned)
-
-    def probe(self, candidates: Sequence[int]) -> None:
-        layers = self._activations.layers
-        plans = [(layer, self._plan([task])) for task in self._tasks for layer in layers]
-        responses = iter(self._fit(self._job.begin("probe", len(plans)), plans))
-        first, *repeats = ({layer: next(responses) for layer in layers} for _ in self._tasks)
-        usable = [layer for layer in candidates if not first[layer].degenerate] or candidates
-
-        chosen = self._choose(columns.PROBE, {layer: first[layer].fits[0] for layer in usable})
-        for fold, layer, fit in zip(self._run.folds, chosen, self._columns[columns.PROBE], strict=True):
-            fold.layer, fold.c, fold.prior_shift = layer, fit.setting, fit.prior_shift
-        for number, repeat in enumerate(repeats, 1):
-            self._choose(columns.repeat(number), {layer: repeat[layer].fits[0] for layer in usable})
-        if not first[0].degenerate:
-            self._columns[columns.LAYER_0] = first[0].fits[0].splits
-        self._run.layers.extend(self._layer_score(layer, first[layer]) for layer in layers)
-        self._run.provenance.versions.update(first[0].versions)
-
-    def permuted(self) -> None:
-        """The probe that each fold chose, trained on permuted labels."""
-        seed, advance = self._study.seed, self._job.begin("permuted", len(self._run.folds))
-        fitted = self._refit(
-            advance, columns.PROBE, lambda fold: permuted_labels(self._task, fold, seed=seed)
-        )
-        self._columns[columns.PERMUTED] = [dealt(each.fits, seed=seed) for each in fitted]
-
-    def control_task(self) -> None:
-        """It is probed at the layer that each fold chose for the label, with its own choice of settings.
-
-        Further draws take those settings, and show how much is the luck of one draw.
-        """
-        design, advance = self._design, self._job.begin("control", 2 * len(self._run.folds))
-        first, *others = (
-            control_labels(design.labels, design.span_texts, seed=self._study.seed, draw=draw)
-            for draw in range(columns.CONTROL_DRAWS)
-        )
-        plans = [
-            (fold.layer, self._plan([relabelled(self._task, first, split)]))
-            for fold, split in zip(self._run.folds, self._task.splits, strict=True)
-        ]
-        self._columns[columns.CONTROL] = [each.fits[0].splits[0] for each in self._fit(advance, plans)]
-        self._truths[columns.CONTROL_LABEL] = first
-        fitted = self._refit(advance, columns.CONTROL, lambda _: others)
-        for place, labels in enumerate(others):
-            truth, predicted = columns.control_draw(place + 1)
-            self._truths[truth] = labels
-            self._columns[predicted] = [each.fits[place].splits[0] for each in fitted]
-
-    def surfaces(self, families: Sequence[Family]) -> None:
-        advance = self._job.begin("surface", len(families))
-
-        def fit(family: Family) -> TaskFit:
-            plan = SurfacePlan(family=family.family, view=family.view, task=self._task)
-            response = self._workers.fit_surface(self._job, lambda: surface_requests(plan, self._design.rows))
-            advance(1)
-            return response.fit
-
-        fitted = dict(zip(families, spread(self._workers.lane("surface"), fit, families), strict=True))
-        for fold, family in zip(self._run.folds, self._choose(columns.SURFACE, fitted), strict=True):
-            fold.surface = family.column
-        to_site = {family: each for family, each in fitted.items() if family.stops_at_site}
-        if to_site and self._activations.model.causal:
-            for fold, family in zip(
-                self._run.folds, self._choose(columns.SURFACE_TO_SITE, to_site), strict=True
-            ):
-                fold.surface_to_site = family.column
-        for family, each in fitted.items():
-            self._columns[family.column] = each.splits
-            self._run.surfaces.append(SurfaceColumn(name=family.column, description=family.description))
-
-    def finish(self) -> tuple[ProbeRun, Evidence]:
-        design = self._design
-        fold_of = {row: number for number, fit in enumerate(self._columns[columns.PROBE]) for row in fit.rows}
-        held_out = sorted(fold_of)
-        classes = {columns.LABEL: design.labels[held_out]}
-        classes |= {column: _pooled(fits)[1] for column, fits in self._columns.items()}
-        classes |= {column: labels[held_out] for column, labels in self._truths.items()}
-        self._run.unconverged.extend(
-            column for column, fits in self._columns.items() if not all(fit.converged for fit in fits)
-        )
-        return self._run, {
-            columns.ID: [design.rows[row].id for row in held_out],
-            columns.GROUP: [design.group_names[row] for row in held_out],
-            **{column: [design.classes[number] for number in numbers] for column, numbers in classes.items()},
-            columns.FOLD: [str(fold_of[row]) for row in held_out],
-        }
-
-    def _plan(self, tasks: Iterable[Task], *, c: float | None = None) -> ProbePlan:
-        probe = self._study.probe
-        return ProbePlan(tasks=tasks, c=c or probe.c or None, pca=probe.pca or None)
-
-    def _refit(
-        self, advance: Callable[[int], None], column: str, labellings: Callable[[int], Iterable[Ints]]
-    ) -> list[FitProbesResponse]:
-        """For each fold, fits the probe that it chose for `column` to each of that fold's labellings."""
-        plans = []
-        for number, (fold, chosen) in enumerate(zip(self._run.folds, self._columns[column], strict=True)):
-            split, shift = self._task.splits[number], chosen.prior_shift
-            tasks = (
-                relabelled(self._task, labels, split, prior_shift=shift) for labels in labellings(number)
+    for sheet in sheets:
+        checked = job.begin("check", 1)
+        with (
+            sheet.blamed(),
+            backend.activations(
+                job,
+                model=model_of(study),
+                prompting=prompting_of(study),
+                sites=[_site(row) for row in sheet.sites],
+                # Layer 0 is a comparator even where it is no candidate.
+                layers=asked and [0, *asked],
+                pooling=probe.pooling,
+            ) as activations,
+        ):
+            at_once = len(sheet.rows) + max((len(copy.rows) for copy in sheet.copies), default=0)
+            check_layer_size(at_once, activations.model.width, backend.settings.limits)
+            checked(1)
+            activations.prepare()
+            fit_sheet(
+                ServiceFitter(backend.workers, job, activations), study, sheet, subsets_of(sheets), probed
             )
-            plans.append((fold.layer, self._plan(tasks, c=chosen.setting)))
-        return self._fit(advance, plans)
+    return probed
 
-    def _fit(
-        self, advance: Callable[[int], None], plans: Sequence[tuple[int, ProbePlan]]
-    ) -> list[FitProbesResponse]:
-        """Fits each plan on its layer. Only the layers in work are in memory."""
 
-        def fit(item: tuple[int, ProbePlan]) -> FitProbesResponse:
-            self._job.pause()
-            layer, plan = item
-            features = self._activations.read(layer)
-            response = self._workers.fit_probes(self._job, lambda: probe_requests(plan, features))
-            advance(1)
-            return response
+def fit_sheet(fitter: Fitter, study: Study, sheet: Sheet, subsets: Sequence[str], probed: Probed) -> None:
+    """Adds to `probed`. `subsets` are the whole study's."""
+    sources = {columns.subset(study.probe.each, value) for value in study.probe.transfer_from}
+    fittings = list(_fittings(fitter, study, sheet, subsets, probed))
+    alike = defaultdict(list)
+    for fitting in fittings:
+        alike[fitting.design.sites.tobytes()].append(fitting)
+    for together in alike.values():
+        fit_layers(together)
 
-        return spread(self._workers.lane("probing"), fit, plans)
+    for fitting in fittings:
+        design = fitting.design
+        fitting.permuted()
+        fitting.control_task()
+        fitting.surfaces(families_for(design.rows, causal=fitter.model.causal))
+        run, evidence = fitting.finish()
+        run.disagreements.extend(disagreements(design, evidence, seed=study.seed))
+        # New text comes with no given column.
+        weights = None if columns.GIVEN in design.facts else final_probe(fitting).to_bytes()
+        probed.runs.append(Found(run, evidence, weights))
+        if study.HasField("hints"):
+            probed.decoded[run.target] = _decoded(fitting)
+        for copy in sheet.copies:
+            try:
+                probed.runs.append(Found(*renaming_run(fitting, copy)))
+            except InputError as error:
+                where = Gap(target=run.target, subset=run.subset, kind=KIND_RENAMING, variant=copy.copy.name)
+                where.reason = error.message
+                probed.gaps.append(where)
+        guests = {subset: each for subset, each in sheet.designs[run.target].items() if subset != run.subset}
+        for moved in transfer_runs(fitting, guests) if guests and run.subset in sources else ():
+            if isinstance(moved, Gap):
+                probed.gaps.append(moved)
+            else:
+                probed.runs.append(Found(*moved))
 
-    def _choose(self, column: str, fitted: Mapping[Candidate, TaskFit]) -> list[Candidate]:
-        """Fills a column from each fold's best candidate on validation. The first wins a tie."""
-        candidates = list(fitted)
-        scores = np.array([[fit.validation_score for fit in each.splits] for each in fitted.values()])
-        chosen = [candidates[best] for best in scores.argmax(axis=0)]
-        self._columns[column] = [fitted[candidate].splits[fold] for fold, candidate in enumerate(chosen)]
-        return chosen
-
-    def _layer_score(self, layer: int, response: FitProbesResponse) -> LayerScore:
-        fits = response.fits[0].splits
-        rows, predicted = _pooled(fits)
-        return LayerScore(
-            layer=layer,
-            validation_score=float(np.mean([fit.validation_score for fit in fits])),
-            test_score=Answers(self._design.labels[rows], predicted, self._task.classes).score(
-                self._task.metric
-            ),
-            degenerate=response.degenerate,
+    fitted = {(fitting.run.target, fitting.run.subset) for fitting in fittings}
+    probed.gaps += [
+        Gap(
+            target=target,
+            subset=subset,
+            kind=KIND_TRANSFER,
+            variant=columns.moved_from(source),
+            reason=f"no probe could be fitted on {source}.",
         )
+        for target, designs in sheet.designs.items()
+        for source in sorted(sources)
+        if (target, source) not in fitted
+        for subset in designs
+        if subset != source
+    ]
 
 
-def _pooled(fits: Sequence[SplitFit]) -> tuple[Ints, Ints]:
-    """The held-out rows in the data's order, and their predictions."""
-    rows = np.concatenate([np.array(fit.rows, dtype=np.intp) for fit in fits])
-    order = np.argsort(rows)
-    return rows[order], np.concatenate([np.array(fit.predictions, dtype=np.intp) for fit in fits])[order]
+def _fittings(
+    fitter: Fitter, study: Study, sheet: Sheet, subsets: Sequence[str], probed: Probed
+) -> Iterator[Fitting]:
+    for target, designs in sheet.designs.items():
+        for subset in subsets:
+            try:
+                if subset not in designs:
+                    raise InputError("the data has no such rows.")
+                fitting = Fitting(fitter, study, designs[subset])
+            except InputError as error:
+                probed.gaps.append(Gap(target=target, subset=subset, reason=error.message))
+                continue
+            run = fitting.run
+            run.target, run.subset = target, subset
+            run.provenance.data_hash, run.provenance.evidence = sheet.data, columns.FILE
+            yield fitting
+
+
+def _decoded(fitting: Fitting) -> Decoded:
+    design, held_out = fitting.design, fitting.predicted(columns.PROBE).rows
+    return Decoded(
+        run=fitting.run,
+        rows=[design.rows[row] for row in held_out],
+        groups=[design.group_names[row] for row in held_out],
+        classes=design.classes,
+        labels=design.labels[held_out],
+        probe=pooled_scores(fitting.columns[columns.PROBE]),
+        surface=pooled_scores(fitting.columns[columns.SURFACE]),
+    )
 
 
 def _site(row: ProbeRow) -> Site:

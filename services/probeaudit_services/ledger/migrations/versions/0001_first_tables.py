@@ -1,5 +1,7 @@
 """The first tables."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -118,3 +120,28 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("operation", "hash", name=op.f("pk_operation_datasets")),
     )
     op.create_index(op.f("ix_operation_datasets_hash"), "operation_datasets", ["hash"], unique=False)
+    _by_dataset("known_texts", sa.Column("digest", sa.BigInteger(), nullable=False))
+    op.create_index(op.f("ix_known_texts_team_digest"), "known_texts", ["team", "digest"], unique=False)
+    _by_dataset(
+        "registrations",
+        sa.Column("spec_hash", sa.String(), nullable=False),
+        sa.Column("study", sa.LargeBinary(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+    )
+    _by_dataset(
+        "data_runs",
+        sa.Column("operation", sa.String(), nullable=False),
+        sa.Column("began", sa.Double(), nullable=False),
+    )
+
+
+def _by_dataset(name: str, key: sa.Column[Any], *others: sa.Column[Any]) -> None:
+    op.create_table(
+        name,
+        sa.Column("team", sa.String(), nullable=False),
+        sa.Column("data", sa.String(), nullable=False),
+        key,
+        *others,
+        sa.ForeignKeyConstraint(["team"], ["teams.name"], name=op.f(f"fk_{name}_team")),
+        sa.PrimaryKeyConstraint("team", "data", key.name, name=op.f(f"pk_{name}")),
+    )

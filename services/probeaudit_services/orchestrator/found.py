@@ -1,0 +1,72 @@
+"""Gathers what a study's parts found into findings and named files."""
+
+import re
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import count
+from pathlib import PurePosixPath
+
+from probeaudit.claims import columns
+from probeaudit.claims.evidence import Evidence, content_hash, to_csv
+from probeaudit.claims.records import FORMAT_VERSION, Run, build_claims
+from probeaudit.studies import spec_hash
+from probeaudit.v1.claim_pb2 import Provenance, Standing
+from probeaudit.v1.patch_result_pb2 import PatchRun
+from probeaudit.v1.result_pb2 import Findings, Gap, ProbeRun
+from probeaudit.v1.study_pb2 import Study
+
+
+@dataclass(frozen=True)
+class Found:
+    run: Run
+    """Its provenance has the data's hash, and the plain name of its evidence file."""
+    evidence: Evidence
+    weights: bytes | None = None
+
+
+def gathered(
+    study: Study, found: Sequence[Found], gaps: Sequence[Gap], standing: Standing
+) -> tuple[Findings, dict[str, bytes]]:
+    findings, files = Findings(format_version=FORMAT_VERSION, study=study, gaps=gaps), dict[str, bytes]()
+    versions = {name: version(name) for name in ("probeaudit", "numpy")}
+    for each in found:
+        run = each.run
+        name = _file_name(run.provenance.evidence, run, study, files)
+        files[name] = to_csv(each.evidence)
+        run.standing.CopyFrom(standing)
+        run.provenance.MergeFrom(
+            Provenance(
+                weights=run.model.weights,
+                dtype=run.model.dtype,
+                device=run.model.device,
+                spec_hash=spec_hash(study),
+                versions={**run.model.versions, **versions},
+                evidence=name,
+                evidence_hash=content_hash(files[name]),
+            )
+        )
+        if isinstance(run, ProbeRun):
+            if each.weights is not None:
+                run.probe_file = _file_name(columns.PROBE_FILE, run, study, files)
+                files[run.probe_file], run.probe_hash = each.weights, content_hash(each.weights)
+            findings.probe_runs.append(run)
+        elif isinstance(run, PatchRun):
+            findings.patch_runs.append(run)
+        else:
+            findings.hint_runs.append(run)
+    findings.claims.extend(build_claims(findings, files))
+    return findings, files
+
+
+def _file_name(plain: str, run: Run, study: Study, taken: Container[str]) -> str:
+    """Such as predictions.csv or, in a study of several cells, predictions-iterator-java.csv."""
+    words = [PurePosixPath(run.model.name).name] if len(study.models) > 1 else []
+    if isinstance(run, ProbeRun):
+        subsets = (subset.partition("=")[2] for subset in (run.transfer.source, run.subset))
+        words += [run.target * (len(study.probe.targets) > 1), *subsets, run.renaming.name]
+    path = PurePosixPath(plain)
+    # Lower case, since some file systems ignore it.
+    stem = "-".join([path.stem, *(re.sub(r"[^a-z0-9.]+", "_", word.lower())[:40] for word in words if word)])
+    names = (f"{stem}{f'-{number}' * (number > 1)}{path.suffix}" for number in count(1))
+    return next(name for name in names if name not in taken)
