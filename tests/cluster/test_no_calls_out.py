@@ -1,44 +1,56 @@
 """Traces the whole stack in a network namespace that has loopback and nothing else."""
 
 import ipaddress
+import os
 import re
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from tests.cluster.machine import Machine
+from tests.cluster.object_store import BUCKET, ObjectStore
 from tests.cluster.processes import ROOT, clean_environment
 from tests.cluster.rig import Rig
 from tests.cluster.studies import assert_same_records, read_findings, run_by_command, write_study
+from tests.programs import Postgres
 
 _ADDRESS = re.compile(r'sin6?_port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"')
 _DNS_PORT = 53
 
 
-def run_stack(folder, model):
+def run_stack(folder, model, *, as_root):
     """A head, a worker, and `up` joining them: each front has a node of its own, as on Kubernetes."""
-    with Rig(folder / "rig") as rig:
+    with ExitStack() as stack:
+        rig, store = stack.enter_context(Rig(folder / "rig")), ObjectStore(folder / "s3")
+        stack.callback(store.stop)
+        store.make_bucket()
+        # PostgreSQL will not run as root, and a user's own namespace has no one else to be.
+        ledger = {"database_url": stack.enter_context(Postgres()).new_database()} if as_root else {}
         rig.head(cpus=0)
         rig.worker(cpus=2)
-        with Machine(folder / "up", "--model", model, environment=rig.environment()) as machine:
+        environment = rig.environment() | store.variables
+        with Machine(folder / "up", "--model", model, environment=environment, **ledger) as machine:
             run_by_command(folder / "study.yaml", "--server", machine.address, PROBEAUDIT_TOKEN=machine.token)
+        assert store.files.find(BUCKET)
 
 
 @pytest.mark.long
 def test_the_stack_attempts_no_connection_beyond_loopback(
     tmp_path, wide_model, usual_rows, embedded_findings
 ):
-    if subprocess.run(["unshare", "-rn", "true"]).returncode:
+    namespace = "-n" if os.geteuid() == 0 else "-rn"
+    if subprocess.run(["unshare", namespace, "true"]).returncode:
         pytest.skip("this machine allows no network namespace")
     write_study(tmp_path, "tiny", usual_rows)
     trace = tmp_path / "trace"
     command = [
-        *("unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"),
+        *("unshare", namespace, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"),
         *("strace", "-f", "--seccomp-bpf", "-qq", "-o", trace, "-e", "signal=none"),
         *("-e", "trace=connect,sendto,sendmsg,sendmmsg", "-s", "0"),
-        *(sys.executable, "-m", "tests.cluster.test_no_calls_out", tmp_path, wide_model),
+        *(sys.executable, "-m", "tests.cluster.test_no_calls_out", tmp_path, wide_model, namespace),
     ]
     subprocess.run(command, cwd=ROOT, env=clean_environment(), check=True, timeout=600)
     assert_same_records(read_findings(tmp_path / "out"), embedded_findings)
@@ -57,4 +69,4 @@ def test_the_stack_attempts_no_connection_beyond_loopback(
 
 
 if __name__ == "__main__":
-    run_stack(Path(sys.argv[1]), sys.argv[2])
+    run_stack(Path(sys.argv[1]), sys.argv[2], as_root=sys.argv[3] == "-n")

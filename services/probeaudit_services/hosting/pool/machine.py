@@ -96,7 +96,7 @@ def run_machine(models: Mapping[str, AllowedModel], settings: Settings, pool: Po
         parts, announced = [*stores, *compute, *entrance], False
         while not stop.wait(0.2):
             for part in parts:
-                part.keep_running()
+                part.keep_running(pool.start_seconds)
             if not announced and all(part.has_been_up.is_set() for part in parts):
                 _announce(listen, token, list(models))
                 announced = True

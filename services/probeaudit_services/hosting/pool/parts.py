@@ -11,7 +11,7 @@ from typing import IO, cast
 
 import structlog
 
-from probeaudit.errors import InputError
+from probeaudit.errors import InputError, UnavailableError
 
 _RESTART_SECONDS = 1
 _PR_SET_PDEATHSIG = 1
@@ -32,7 +32,13 @@ class Part:
         self.has_been_up = threading.Event()
         self._start()
 
-    def keep_running(self) -> None:
+    def keep_running(self, start_seconds: float) -> None:
+        """A part that waits for Ray, or keeps starting it again, neither ends nor comes up."""
+        if not self.has_been_up.is_set() and time.monotonic() - self._started > start_seconds:
+            raise UnavailableError(
+                f"{self.name} did not start in {start_seconds:g} s. Its reason is above; if it was only "
+                "slow, raise PROBEAUDIT_START_SECONDS."
+            )
         code = self._process.poll()
         if code is None or time.monotonic() - self._started < _RESTART_SECONDS:
             return
