@@ -21,7 +21,15 @@ REDIS_BYTES = 2 << 20
 _SMALL = {"min_replicas": 1, "cpus": 0.1}
 _SETTINGS = {
     # The source is a relative path, so each node reads its own copy. No node has room for both replicas.
-    "models": {"tiny": {"source": "model", "min_replicas": 2, "max_replicas": 2, "cpus": 0.6}},
+    "models": {
+        "tiny": {
+            "source": "model",
+            "min_replicas": 2,
+            "max_replicas": 2,
+            "cpus": 0.6,
+            "patching": {"cpus": 0.1},
+        }
+    },
     "replicas": {"probing": _SMALL, "surface": _SMALL},
     # Many small chunks, so that a study has a middle.
     "batch_tokens": 64,

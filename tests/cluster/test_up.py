@@ -1,9 +1,11 @@
 """The pool on one machine, used as its own banner says."""
 
+import io
 import ipaddress
 import signal
 from urllib.parse import urlsplit
 
+import pandas as pd
 import psutil
 import pytest
 import redis
@@ -14,6 +16,8 @@ from probeaudit_services.hosting.pool.ports import is_listening
 from tests.cluster.machine import Machine
 from tests.cluster.processes import is_running, kill, title, until
 from tests.cluster.studies import assert_same_records, run_by_command, write_study
+from tests.patching.pairs import even_pairs
+from tests.stack import Stack
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +33,19 @@ def run_study(machine, folder, rows):
 
 def test_a_study_gives_the_same_records_as_embedded(machine, usual_rows, embedded_findings, tmp_path):
     assert_same_records(run_study(machine, tmp_path, usual_rows), embedded_findings)
+
+
+def test_a_patch_study_gives_the_same_records_as_embedded(machine, wide_model, tmp_path):
+    patch, pairs = {"sweep": True, "confirm": True}, even_pairs(48, groups=24)
+    with Stack(tmp_path) as stack:
+        expected = stack.client().run({"model": str(wide_model), "patch": patch}, pairs)
+    found = Client(machine.address, token=machine.token).run({"model": "tiny", "patch": patch}, pairs)
+    assert len(found.claims) == 2
+    assert [each.outcome for each in found.claims] == [each.outcome for each in expected.claims]
+    assert [each.estimand.site for each in found.claims] == [each.estimand.site for each in expected.claims]
+    for name in ("cells.csv", "effects.csv"):
+        tables = [pd.read_csv(io.BytesIO(each.files[name])) for each in (found, expected)]
+        pd.testing.assert_frame_equal(*tables, atol=1e-4)
 
 
 def test_the_orchestrator_wants_a_token(machine):

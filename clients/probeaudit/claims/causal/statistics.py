@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from probeaudit.claims.contrasts import contrast_scores
+from probeaudit.claims.contrasts import contrast_scores, imagined_scores
 from probeaudit.claims.intervals import effective_groups, interval
 from probeaudit.claims.metrics import Ints, Reals, ratio
 from probeaudit.v1 import claim_pb2
@@ -32,9 +32,10 @@ def recovery(effects: Reals, gaps: Reals, groups: Ints, how: Uncertainty) -> Est
         # A resample with no gap says that the ratio may be anything, and must not count as a small one.
         return ratio(sums[:, 0], np.maximum(sums[:, 1], np.abs(sums[:, 0]) / _LARGEST_RECOVERY))
 
-    # An imagined group strays from the ratio as far as a real one does.
-    strays = totals[:, 0] - share(totals.sum(axis=0, keepdims=True)) * totals[:, 1]
-    pseudo = np.sqrt(np.mean(strays**2)) * np.array([[1.0, 0], [-1, 0]])
+    # The imagined groups have the usual gap, and stray from the ratio as far as those of a mean would.
+    estimate = share(totals.sum(axis=0, keepdims=True))[0]
+    strays, rows = imagined_scores(effects, estimate * gaps, groups).T
+    pseudo = np.stack([strays + estimate * rows * gaps.mean(), rows * gaps.mean()], axis=1)
     bounds = interval(totals, effective_groups(groups), share, pseudo, how)
     return Estimate(estimate=bounds.estimate, lower=bounds.lower, upper=bounds.upper)
 

@@ -42,6 +42,10 @@ _JOINED_WORDS = re.compile("[A-Za-z0-9]{2}")
 def run_patch_study(backend: Backend, job: Job, study: Study) -> Runs:
     """Yields each evidence file with its run."""
     pairs = list(backend.datasets.rows(job.caller.team, study.patch.data).patch_rows)
+    if not pairs:
+        raise InputError(
+            f"the dataset {study.patch.data} holds no pairs. Name it under `probe`, not `patch`."
+        )
     for number, pair in enumerate(pairs, 1):
         pair.id = pair.id or str(number)
     patching, patch = _Patching(backend, job, study, pairs), study.patch

@@ -1,0 +1,110 @@
+"""A layer by position sweep of GPT-2 on the CPU, against TransformerLens's `get_act_patch_resid_pre`.
+
+PAIRS names a file of pairs to use in place of eight generated ones. ROUNDS sets the number of rounds.
+"""
+
+import json
+import os
+import subprocess
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.peers import peer_python
+from benchmarks.timing import Comparison, race
+from probeaudit import tensors
+from probeaudit.claims.metrics import Reals
+from probeaudit.datasets.pair_templates import indirect_object_pairs
+from probeaudit.datasets.pairs import read_patch_rows
+from probeaudit.errors import ProbeAuditError
+from probeaudit.v1.model_pb2 import ModelRef, Prompting
+from probeaudit.v1.patch_study_pb2 import PatchRow
+from probeaudit.v1.patching_pb2 import Cell, SweepRequest
+from probeaudit_services.models.shelf import ModelShelf
+from probeaudit_services.patching.pairs import Aligner
+from probeaudit_services.patching.servicer import PatchingServicer
+
+_MODEL = "openai-community/gpt2"
+_PEER = "transformer-lens==4.5.0"
+_TOLERANCE = 1e-3
+
+
+class Sweeps:
+    """Each side goes from the pairs to the mean effect at every position of every block's input."""
+
+    def __init__(self, peer: "subprocess.Popen[str]") -> None:
+        self._peer, shelf = peer, ModelShelf(device="cpu")
+        self._servicer, self._model = PatchingServicer(shelf), shelf.resolve(ModelRef(name=_MODEL))
+
+    def tuned(self, rows: Sequence[PatchRow], prompting: Prompting) -> Reals:
+        blocks, length = self._model.architecture.blocks, len(self._tokens(rows, prompting)["clean"][0])
+        request = SweepRequest(
+            model=ModelRef(name=_MODEL, revision=self._model.checkpoint.weights),
+            prompting=prompting,
+            pairs=rows,
+            cells=[Cell(layer=layer, position=at) for layer in range(blocks) for at in range(length)],
+        )
+        effects = tensors.decode(self._servicer.Sweep(request).effects)
+        return np.reshape(effects.mean(axis=0, dtype=np.float64), (blocks, length))
+
+    def lens(self, rows: Sequence[PatchRow], prompting: Prompting) -> Reals:
+        print(json.dumps(self._tokens(rows, prompting)), file=self._peer.stdin, flush=True)
+        if not (line := self._peer.stdout and self._peer.stdout.readline()):
+            raise ProbeAuditError("TransformerLens's process ended; its messages are above")
+        return np.array(json.loads(line))
+
+    def _tokens(self, rows: Sequence[PatchRow], prompting: Prompting) -> dict[str, list[list[int]]]:
+        pairs = Aligner(self._model, prompting).pairs(rows, position=None, sweep=True)
+        return {
+            "clean": [pair.clean.prompt.tolist() for pair in pairs],
+            "corrupt": [pair.corrupt.prompt.tolist() for pair in pairs],
+            "answers": [[read.token for read in pair.clean.inputs[0].reads] for pair in pairs],
+        }
+
+
+def run() -> list[Comparison]:
+    path = os.environ.get("PAIRS")
+    rows = read_patch_rows(path).rows if path else indirect_object_pairs(per_template=1)[::6]
+    # A word takes the BOS token's place, so the grid is as large, and every later state differs.
+    early = [
+        PatchRow(
+            clean=f"Yesterday {row.clean}", corrupt=f"Today {row.corrupt}", answer=row.answer, foil=row.foil
+        )
+        for row in rows
+    ]
+    script = Path(__file__).with_name("lens_sweep.py")
+    environment = {**os.environ, "TQDM_DISABLE": "1", "WANDB_MODE": "disabled"}
+    with subprocess.Popen(
+        [peer_python(_PEER), "-P", script, _MODEL],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=environment,
+    ) as peer:
+        sweeps = Sweeps(peer)
+        for side in (sweeps.tuned, sweeps.lens):
+            side([PatchRow(clean="Warm up", corrupt="Cool up", answer=" now", foil=" then")], Prompting())
+        print(f"patching: {_MODEL}, float32, {torch.get_num_threads()} threads, {len(rows)} pairs, {_PEER}")
+        return [
+            _compare("patching_sweep_vs_transformer_lens", 20.0, sweeps, rows, Prompting(bos=True)),
+            _compare("patching_first_token_vs_transformer_lens", None, sweeps, early, Prompting()),
+        ]
+
+
+def _compare(
+    name: str, target: float | None, sweeps: Sweeps, rows: Sequence[PatchRow], prompting: Prompting
+) -> Comparison:
+    sides = {"tuned": partial(sweeps.tuned, rows, prompting), "lens": partial(sweeps.lens, rows, prompting)}
+    timed = race(sides, rounds=int(os.environ.get("ROUNDS", "1")))
+    tuned, lens = timed["tuned"], timed["lens"]
+    error = np.abs(tuned.result - lens.result).max()
+    print(
+        f"  {name}: {tuned.result.size} cells, tuned {tuned.seconds:.2f} s, "
+        f"TransformerLens {lens.seconds:.1f} s, largest difference {error:.1e} logits"
+    )
+    if not error < _TOLERANCE:
+        raise ProbeAuditError("the tuned sweep and TransformerLens give different effects")
+    return Comparison(name, lens.seconds / tuned.seconds, target)
