@@ -120,5 +120,6 @@ class FittedProbe:
             and all(isinstance(name, str) for name in self.classes)
             and self.weights.shape[:-1] == self.biases.shape == (len(self.classes),)
             and self.weights.size > 0
+            and 0 <= self.layer < 2**32
             and bool(np.isfinite(self.weights).all() and np.isfinite(self.biases).all())
         )

@@ -1,15 +1,18 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from probeaudit.errors import InputError
 from probeaudit.requests import surface_requests
+from probeaudit.tensors import decode
 from probeaudit.v1 import surface_pb2 as pb
 from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.fitting_pb2 import Task
 from probeaudit_services.fitting.problems import Problem
+from probeaudit_services.surface import logistic
 from probeaudit_services.surface.learners import Ngrams
 from probeaudit_services.surface.servicer import SurfaceServicer
 from probeaudit_services.surface.views import CLOSE, OPEN, REPEAT, SITE, VIEWS, Cut
@@ -45,19 +48,30 @@ def test_without_a_span_the_last_word_stands_in():
     assert Cut.of(ProbeRow(text="Paris is in France. \n")) == Cut("Paris is in ", "France.", " \n")
 
 
-def test_counting_once_equals_a_vocabulary_from_the_training_rows():
-    rows = group_noise_rows(groups=80, size=2)
-    texts, labels = [row["text"] for row in rows], np.array([row["label"] == "a" for row in rows], dtype=int)
+@pytest.mark.parametrize("most_products", [0, 1 << 24], ids=["sparse", "in the rows' span"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_ngrams_equal_a_plain_pipeline_on_the_training_rows(monkeypatch, most_products, classes):
+    monkeypatch.setattr(logistic, "_MOST_PRODUCTS", most_products)
+    texts = [row["text"] for row in group_noise_rows(groups=80, size=2)]
+    texts[1], texts[-1], labels = texts[0], "§§", np.arange(80) // 2 % classes
     plain = make_pipeline(
         TfidfVectorizer(analyzer="char", ngram_range=(2, 4), lowercase=False, sublinear_tf=True),
         LogisticRegression(C=10, tol=1e-8, max_iter=5000),
     )
     framed = [f"\x02{text}\x03" for text in texts]
-    expected = plain.fit(framed[:80], labels[:80]).predict(framed)
-    (found,) = Ngrams(texts, words=False).path(
-        Problem(np.arange(80), labels[:80], np.arange(160), [10], False)
-    )
-    assert found.values.argmax(axis=1).tolist() == expected.tolist()
+    expected = plain.fit(framed[:80], labels).predict_proba(framed)
+    (found,) = Ngrams(texts, words=False).path(Problem(np.arange(80), labels, np.arange(160), [10], False))
+    assert softmax(found.values, axis=1) == pytest.approx(expected, abs=0.01)
+
+
+def test_conditions_and_scores_hold_for_a_surface_too():
+    conditions, within = np.arange(60) // 30, np.arange(60) % 2
+    labels = 2 * conditions + within
+    task = Task(labels=labels, classes=4, parts=np.arange(60) % 3, conditions=conditions, keep_scores=True)
+    rows = [ProbeRow(text=["cat", "dog"][each]) for each in within]
+    plan = pb.SurfacePlan(family=pb.FAMILY_SPAN, task=task)
+    for split in SurfaceServicer(threads=1).FitSurface(surface_requests(plan, rows)).fit.splits:
+        assert decode(split.scores).argmax(axis=1).tolist() == labels[list(split.rows)].tolist()
 
 
 def accuracy(family, rows, labels, view=""):

@@ -15,7 +15,7 @@ from probeaudit.claims.metrics import Ints, Reals, ratio
 from probeaudit.tensors import Floats
 from probeaudit_services.fitting.problems import Linear, Problem, Scores
 from probeaudit_services.fitting.scaling import Scaling
-from probeaudit_services.probing.solver import Rows, Stack, solve
+from probeaudit_services.probing.solver import Rows, solve
 
 _CS = (0.001, 0.01, 0.1, 1.0)
 
@@ -35,6 +35,11 @@ class _Space:
     """[features, components], applied after the scaling."""
     rows: Rows
 
+    def factor_for(self, own: Scaling) -> Reals:
+        if self.components is not None:
+            return np.ones(self.components.shape[1])
+        return ratio(own.factor, self.scaling.factor)
+
     def serves(self, members: Ints, scaling: Scaling) -> bool:
         return np.array_equal(self.members, members) and bool(self.scaling.factor[scaling.factor > 0].all())
 
@@ -43,8 +48,8 @@ class _Space:
 class _Regression:
     problem: Problem
     c: float
-    scaling: Scaling
-    """Its own, applied after its space's."""
+    factor: Reals
+    """Turns its space's scaling into its own. The bias, which has no penalty, makes up for the means."""
 
 
 class Probe:
@@ -97,7 +102,7 @@ class Probe:
         space = threads.submit(self._space, trains, _narrowest(scalings)).result()
         by_classes = defaultdict(list)
         for same, scaling in zip(groups, scalings, strict=True):
-            own = _within(space, scaling)
+            own = space.factor_for(scaling)
             for problem in same:
                 by_classes[problem.classes] += [_Regression(problem, c, own) for c in problem.settings]
         stacks = [stack for alike in by_classes.values() for stack in self._cut(alike, space)]
@@ -131,27 +136,25 @@ class Probe:
 
     def _solve(self, space: _Space, stack: Sequence[_Regression]) -> list[tuple[Linear, bool]]:
         classes = stack[0].problem.classes
-        shares = np.zeros((classes, len(stack), len(space.members)), np.float32)
+        shares = np.zeros((len(stack), classes, len(space.members)), np.float32)
         for place, regression in enumerate(stack):
             problem = regression.problem
             share = 1 / (classes * np.bincount(problem.labels))[problem.labels]
             rows = np.searchsorted(space.members, problem.train)
-            shares[problem.labels, place, rows] = share if problem.balanced else 1 / len(rows)
-        mean = np.stack([each.scaling.mean for each in stack])
-        factor = np.stack([each.scaling.factor for each in stack])
+            shares[place, problem.labels, rows] = share if problem.balanced else 1 / len(rows)
+        factors = np.stack([each.factor for each in stack])
         # For two classes scikit-learn penalises the difference of their weights, which is twice as much.
-        penalty = [[(2 if classes == 2 else 1) / (each.c * len(each.problem.train))] for each in stack]
-        solved = solve(space.rows, Stack(*map(self._tensor, (shares, mean, factor, penalty))))
+        penalties = [(2 if classes == 2 else 1) / (each.c * len(each.problem.train)) for each in stack]
+        solved = solve(space.rows, *map(self._tensor, (shares, factors, penalties)))
 
         coefficients = solved.coefficients.double().numpy(force=True)
-        weights = coefficients[..., :-1] * factor
-        biases = coefficients[..., -1] - (weights * mean).sum(axis=2)
+        weights, biases = coefficients[..., :-1] * factors[:, None], coefficients[..., -1]
         if space.components is not None:
             weights = weights @ space.components.T
         weights *= space.scaling.factor
         biases -= weights @ space.scaling.mean
         return [
-            (Linear(weights[:, place], biases[:, place]), converged)
+            (Linear(weights[place], biases[place]), converged)
             for place, converged in enumerate(solved.converged.tolist())
         ]
 
@@ -177,11 +180,3 @@ def _narrowest(scalings: Sequence[Scaling]) -> Scaling:
     means, factors = np.stack([each.mean for each in scalings]), np.stack([each.factor for each in scalings])
     narrowest = factors.argmax(axis=0), np.arange(factors.shape[1])
     return Scaling(means[narrowest], factors[narrowest])
-
-
-def _within(space: _Space, scaling: Scaling) -> Scaling:
-    """What turns the space's rows into those that `scaling` makes of raw ones. Components are left as is."""
-    if space.components is not None:
-        return Scaling(np.zeros(space.components.shape[1]), np.ones(space.components.shape[1]))
-    shared = space.scaling
-    return Scaling((scaling.mean - shared.mean) * shared.factor, ratio(scaling.factor, shared.factor))

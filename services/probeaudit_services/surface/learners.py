@@ -17,7 +17,7 @@ from probeaudit_services.surface.logistic import log_odds, logistic_path
 
 # They give a one-character text some n-grams, and tell `return x` from `return x + 1`.
 _BEGIN, _END = "\x02", "\x03"
-_WORD = r"\w+|[^\w\s]"
+WORD = r"\w+|[^\w\s]"
 
 
 def spelled_out(text: str) -> str:
@@ -51,7 +51,7 @@ class Ngrams(_OneByOne):
 
     def __init__(self, texts: Sequence[str], *, words: bool) -> None:
         counter = (
-            CountVectorizer(token_pattern=_WORD, ngram_range=(1, 2), lowercase=False)
+            CountVectorizer(token_pattern=WORD, ngram_range=(1, 2), lowercase=False)
             if words
             else CountVectorizer(analyzer="char", ngram_range=(2, 4), lowercase=False)
         )
