@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import accuracy_score, f1_score, recall_score
 
+from probeaudit.claims import intervals
 from probeaudit.claims.contrasts import contrast_answers, contrast_scores
 from probeaudit.claims.metrics import Answers
 from probeaudit.v1 import study_pb2
@@ -17,8 +18,8 @@ REFERENCE = {
 }
 
 
-def how(method=study_pb2.INTERVAL_METHOD_SMOOTHED, resamples=500, seed=0):
-    return Uncertainty(method=method, level=0.95, resamples=resamples, seed=seed, widening=1)
+def how(method=study_pb2.INTERVAL_METHOD_SMOOTHED, resamples=500, seed=0, widening=1):
+    return Uncertainty(method=method, level=0.95, resamples=resamples, seed=seed, widening=widening)
 
 
 def guess(rng, truth, right):
@@ -60,32 +61,6 @@ def test_the_bca_interval_agrees_with_scipys_on_skewed_scores():
     assert abs(plain.upper - expected.high) > 0.03
 
 
-@pytest.mark.parametrize(
-    ("groups", "size", "shares", "right", "together"),
-    [
-        (300, 2, [0.25] * 4, (0.82, 0.78), False),
-        (20, 5, [0.25] * 4, (0.82, 0.78), False),
-        (100, 2, [0.25] * 4, (0.997, 0.99), False),
-        (300, 2, [0.85, 0.05, 0.05, 0.05], (0.995, 0.985), False),
-        (20, 30, [0.25] * 4, (0.99, 0.9), True),
-    ],
-    ids=["easy", "few groups", "ceiling", "rare classes", "groups that fail whole"],
-)
-def test_the_default_interval_covers_the_truth(groups, size, shares, right, together):
-    rng, runs = np.random.default_rng(0), 300
-
-    def sample(count):
-        truth, numbers = rng.choice(4, count * size, p=shares), np.repeat(np.arange(count), size)
-        chances = [(rng.random(count) < p)[numbers] if together else p for p in right]
-        return *(Answers(truth, guess(rng, truth, p), 4) for p in chances), numbers
-
-    a, b, _ = sample(2_000_000 // size)
-    truth = a.score(METRIC_MACRO_F1) - b.score(METRIC_MACRO_F1)
-    found = [contrast_answers("b", *sample(groups), METRIC_MACRO_F1, how(seed=run)) for run in range(runs)]
-    assert np.mean([each.lower <= truth <= each.upper for each in found]) >= 0.93
-    assert all(each.upper > each.lower for each in found)
-
-
 def test_copies_of_a_row_within_its_group_add_no_certainty():
     def upper(copies):
         groups = np.repeat(np.arange(20), copies)
@@ -107,3 +82,66 @@ def test_a_few_large_groups_count_as_a_few(sizes):
 
     found = [contrast_scores("b", scores(), scores(), groups, how(seed=run)) for run in range(200)]
     assert np.mean([each.lower <= 0 <= each.upper for each in found]) >= 0.93
+
+
+@pytest.mark.parametrize("rows", [20, 148, 1000])
+def test_with_no_disagreement_the_limits_are_clopper_and_pearsons(rows):
+    solved = np.arange(rows) % 2.0
+    found = contrast_scores("b", solved, solved, np.arange(rows), how(resamples=4000))
+    exact = stats.binomtest(0, rows).proportion_ci().high
+    assert [found.lower, found.upper] == pytest.approx([-exact, exact], rel=0.06)
+
+
+def test_widening_stretches_what_was_seen_and_not_what_is_imagined():
+    def widened_by(a, b):
+        plain, wide = (
+            contrast_scores("b", a, b, np.arange(400), settings) for settings in (how(), how(widening=2))
+        )
+        return (wide.upper - wide.lower) / (plain.upper - plain.lower)
+
+    a, b = np.random.default_rng(0).integers(0, 2, (2, 400)).astype(float)
+    assert widened_by(a, b) == pytest.approx(2, rel=0.05)
+    assert widened_by(a, a) == pytest.approx(1)
+
+
+def test_a_majority_that_leads_by_luck_does_not_lower_the_upper_limit():
+    def lopsided(counts):
+        truth = np.repeat(np.arange(4), counts)
+        a = Answers(truth, np.where(np.arange(200) % 2, truth, (truth + 1) % 4), 4)
+        found = contrast_answers("b", a, Answers(truth, 0 * truth, 4), np.arange(200), METRIC_ACCURACY, how())
+        return found.upper - found.estimate - (found.estimate - found.lower)
+
+    assert lopsided([60, 48, 46, 46]) == pytest.approx(0.05, abs=0.02)
+    assert lopsided([140, 20, 20, 20]) == pytest.approx(0, abs=0.02)
+
+
+def test_scores_in_other_units_give_the_same_interval():
+    a, b = np.random.default_rng(0).lognormal(size=(2, 90))
+    plain, scaled = (contrast_scores("b", a * k, b * k, np.arange(90) // 3, how()) for k in (1, 1e-6))
+    assert [scaled.lower * 1e6, scaled.upper * 1e6] == pytest.approx([plain.lower, plain.upper])
+
+
+def test_weights_drawn_in_blocks_equal_those_that_are_kept(monkeypatch):
+    a, b = np.random.default_rng(0).normal(size=(2, 50))
+    kept = contrast_scores("b", a, b, np.arange(50), how())
+    monkeypatch.setattr(intervals, "_WEIGHTS_AT_ONCE", 1234)
+    blocks = contrast_scores("b", a, b, np.arange(50), how())
+    assert [blocks.lower, blocks.upper] == pytest.approx([kept.lower, kept.upper])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(60))
+def test_degenerate_samples_give_a_finite_interval_with_some_width(seed):
+    rng = np.random.default_rng(seed)
+    rows, classes = rng.choice([1, 2, 5, 30]), int(rng.choice([1, 2, 7]))
+    groups = np.arange(rows) // rng.choice([1, 3, 30])
+    truth = rng.integers(0, rng.integers(1, classes + 1), rows)
+    a, b = (Answers(truth, rng.choice([truth, 0 * truth, rng.permutation(truth) + 1]), classes) for _ in "ab")
+    scores = rng.choice([np.zeros(rows), np.full(rows, 0.1), rng.normal(size=rows)], 2)
+    for found in (
+        contrast_answers("b", a, b, groups, rng.choice(list(REFERENCE)), how()),
+        contrast_answers("b", a, 1 / classes, groups, METRIC_MACRO_F1, how()),
+        contrast_scores("b", *scores, groups, how()),
+    ):
+        assert -np.inf < found.lower <= found.estimate <= found.upper < np.inf
+        assert found.upper - found.lower > 1e-3

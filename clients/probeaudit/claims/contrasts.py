@@ -2,10 +2,14 @@
 
 import numpy as np
 
-from probeaudit.claims.intervals import effective_groups, interval
+from probeaudit.claims.intervals import beyond_rounding, effective_groups, effective_number, interval
 from probeaudit.claims.metrics import Answers, Ints, Reals, ratio, score_counts
 from probeaudit.v1.claim_pb2 import Contrast, Uncertainty
-from probeaudit.v1.fitting_pb2 import Metric
+from probeaudit.v1.fitting_pb2 import METRIC_ACCURACY, Metric
+from probeaudit.v1.study_pb2 import INTERVAL_METHOD_SMOOTHED
+
+_LONG_TAIL, _FARTHEST = 10, 4
+"""Set by simulation, on log-normal scores and on rare successes."""
 
 
 def contrast_answers(
@@ -13,61 +17,121 @@ def contrast_answers(
 ) -> Contrast:
     """The score of `a` minus that of `b`, which may be a constant. Groups are numbered from 0."""
     classes = a.classes
-    other = b if isinstance(b, Answers) else a
-    totals = np.stack([a.counts(groups), other.counts(groups)], axis=1)
+    sides = [a, b] if isinstance(b, Answers) else [a]
+    totals = np.stack([side.counts(groups) for side in sides], axis=1)
 
     def difference(sums: Reals) -> Reals:
-        counts = sums.reshape(-1, 2, 3, classes)
+        counts = sums.reshape(-1, len(sides), 3, classes)
         subtracted = score_counts(counts[:, 1], metric) if isinstance(b, Answers) else b
         return score_counts(counts[:, 0], metric) - subtracted
 
-    # For each class, one imagined case where only `a` is right, and one where only `b` is.
-    own = np.eye(classes)
-    right = np.stack([own, own, own], axis=1)
-    wrong = np.stack([0 * own, (1 - own) / max(classes - 1, 1), own], axis=1)
+    members = totals[:, 0, 2]
+    rows = members.sum(axis=0)
+    # Where classes count equally, a row of a rare one moves the score most.
+    leverage = np.ones(classes) if metric == METRIC_ACCURACY else ratio(np.ones(classes), rows)
+
+    # For each class, one imagined disagreement where only `a` is right, and one where only `b` is. It
+    # covers a row of the class, and the rest of that row's group as far as rows disagree together.
+    together = _together(a.correct - (b.correct if isinstance(b, Answers) else 1), groups)
+    covered = (1 - together) * np.eye(classes) + together * ratio(members.T @ members, rows[:, None])
+    elsewhere = (covered.sum(axis=1, keepdims=True) - covered) / max(classes - 1, 1)
+    right = np.stack([covered, covered, covered], axis=1)
+    wrong = np.stack([0 * covered, elsewhere, covered], axis=1)
     pseudo = np.concatenate([np.stack([right, wrong], axis=1), np.stack([wrong, right], axis=1)])
-    pseudo *= _burst(a.correct - (b.correct if isinstance(b, Answers) else 1), groups)
 
     bounds = interval(
         totals.reshape(len(totals), -1),
-        effective_groups(groups),
+        effective_groups(groups, leverage[a.truth]),
         difference,
-        pseudo.reshape(len(pseudo), -1),
+        pseudo[:, : len(sides)].reshape(len(pseudo), -1),
         how,
+        shares=np.tile(rows * leverage**2, 2),
     )
+    upper = bounds.upper
+    if how.method == INTERVAL_METHOD_SMOOTHED and metric == METRIC_ACCURACY and isinstance(b, Answers):
+        upper += _majority_luck(b, members)
     return Contrast(
         name=name,
         score=b.score(metric) if isinstance(b, Answers) else b,
         estimate=bounds.estimate,
         lower=max(bounds.lower, -1 if isinstance(b, Answers) else -b),
-        upper=min(bounds.upper, 1 if isinstance(b, Answers) else 1 - b),
+        upper=min(upper, 1 if isinstance(b, Answers) else 1 - b),
     )
 
 
 def contrast_scores(name: str, a: Reals, b: Reals, groups: Ints, how: Uncertainty) -> Contrast:
     """The mean of `a` minus the mean of `b`."""
-    differences = a - b
-    totals = np.stack([np.bincount(groups, differences), np.bincount(groups)], axis=1, dtype=np.float64)
-    # An imagined disagreement is as large as the real ones: 1 for scores of 0 and 1.
-    seen = differences[differences != 0]
-    size = np.sqrt(np.mean(seen**2)) if len(seen) else np.ptp(a) or 1.0
-    pseudo = np.array([[size, 1], [-size, 1]]) * _burst(differences / size, groups)
-    bounds = interval(
-        totals, effective_groups(groups), lambda sums: ratio(sums[:, 0], sums[:, 1]), pseudo, how
-    )
+    totals = np.stack([np.bincount(groups, a - b), np.bincount(groups)], axis=1, dtype=np.float64)
+    pseudo = imagined_scores(a, b, groups)
+    bounds = interval(totals, effective_groups(groups), lambda sums: ratio(*sums.T), pseudo, how)
+    most = 1 if _zero_or_one(a, b) else np.inf
     return Contrast(
-        name=name, score=b.mean(), estimate=bounds.estimate, lower=bounds.lower, upper=bounds.upper
+        name=name,
+        score=b.mean(),
+        estimate=bounds.estimate,
+        lower=max(bounds.lower, -most),
+        upper=min(bounds.upper, most),
     )
 
 
-def _burst(differences: Reals, groups: Ints) -> float:
-    """How many rows one imagined disagreement stands for.
+def imagined_scores(a: Reals, b: Reals, groups: Ints) -> Reals:
+    """An imagined group that favours `a`, and one that favours `b`: the sum of `a - b`, and the rows."""
+    mean = np.mean(a - b)
+    deviations = beyond_rounding(a - b - mean, np.stack([a, b]))
+    if _zero_or_one(a, b):
+        high, low = 1.0, -1.0
+    elif deviations.any():
+        high, low = mean + _reach(deviations), mean - _reach(-deviations)
+    else:
+        high, low = mean + np.array([1, -1]) * (abs(mean) or np.ptp(a) or 1.0)
+    return (1 + _together(a - b, groups) * (_company(groups) - 1)) * np.array([[high, 1], [low, 1]])
 
-    One where rows disagree independently, and a whole group where they disagree together. With few
-    disagreements to judge by it tends to a whole group: twenty groups that agree on every row are
-    twenty observations, however many rows they hold.
+
+def _zero_or_one(a: Reals, b: Reals) -> bool:
+    return bool(np.isin([a, b], [0, 1]).all())
+
+
+def _reach(deviations: Reals) -> float:
+    """How far above the mean an unseen row may lie.
+
+    As far as the rows that carry the variance lie on either side. If a few rows above the mean carry it,
+    that tail is long, and the sample has probably missed its end.
     """
-    sizes = np.bincount(groups)
-    excess = np.bincount(groups, differences - differences.mean())
-    spread = np.sum((differences - differences.mean()) ** 2)
-    return float(np.clip((np.sum(excess**2) + sizes.mean()) / (spread + 1), 1, sizes.mean()))
+    squares = deviations**2
+    above = squares[deviations > 0].sum() / squares.sum()
+    typical = np.sqrt(np.average(squares, weights=squares))
+    return float(typical * min(1 + _LONG_TAIL * above**3 / np.sqrt(effective_number(squares)), _FARTHEST))
+
+
+def _company(groups: Ints) -> float:
+    """The size of a row's group, on average over the rows."""
+    return float(np.bincount(groups)[groups].mean())
+
+
+def _together(differences: Reals, groups: Ints) -> float:
+    """The correlation within groups: 0 where rows disagree independently, 1 where whole groups do.
+
+    With few disagreements to judge by it tends to 1: twenty groups that agree on every row are twenty
+    observations, however many rows they hold.
+    """
+    deviations = differences - differences.mean()
+    if not deviations.any() or _company(groups) == 1:
+        return 1.0
+    deviations /= np.abs(deviations).max()
+    squares, prior = np.bincount(groups, deviations**2), _company(groups) - 1
+    products = np.sum(np.bincount(groups, deviations) ** 2 - squares)
+    return float(np.clip((products + prior) / (squares @ (np.bincount(groups) - 1) + prior), 0, 1))
+
+
+def _majority_luck(guess: Answers, members: Reals) -> float:
+    """If `guess` always names the commonest class, how far that leads the classes it cannot be told from.
+
+    Among classes that are equally common one leads by luck, so its rate is too high for new rows.
+    `members` is [groups, classes].
+    """
+    rows = members.sum(axis=0)
+    if np.ptp(guess.predicted) or guess.predicted[0] != rows.argmax():
+        return 0.0
+    leads = members[:, [rows.argmax()]] - members
+    lead = leads.sum(axis=0)
+    return float(lead[lead <= 2 * np.sqrt(np.sum(leads**2, axis=0))].mean() / rows.sum())

@@ -1,8 +1,9 @@
 """Intervals for a statistic of per-group totals, by resampling whole groups."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
@@ -17,8 +18,11 @@ Statistic = Callable[[Reals], Reals]
 CROSS_FOLD_WIDENING = math.sqrt(2)
 """Resampling holds the classifiers fixed, but in cross-validation row i helps to predict row j and
 row j helps to predict row i. A classifier that fits noise counts each such pair twice, which doubles
-the variance of its score. A stable classifier needs less, so this errs on the wide side."""
+the variance of its score. Only the variation that was seen is widened, so classifiers that hardly ever
+disagree pay little for it."""
 
+_INFORMATIVE_GROUPS = 10
+"""With so many, a limit gives the imagined groups of the other side half their weight."""
 _WEIGHTS_AT_ONCE = 4_000_000
 
 
@@ -45,51 +49,122 @@ def uncertainty_of(study: Study, *, cross_validated: bool, held_fixed: str) -> U
     )
 
 
-def effective_groups(groups: Ints) -> float:
-    """How many groups of equal size would be as informative (Kish). A few large groups count as a few."""
-    sizes = np.bincount(groups).astype(np.float64)
-    return float(sizes.sum() ** 2 / np.sum(sizes**2))
+def effective_groups(groups: Ints, weights: Reals | None = None) -> float:
+    """How many groups of equal size would be as informative (Kish). A few large groups count as a few.
+
+    `weights` says how much each row counts in the statistic.
+    """
+    return effective_number(np.bincount(groups, weights).astype(np.float64))
 
 
 def interval(
-    totals: Reals, effective: float, statistic: Statistic, pseudo: Reals, how: Uncertainty
+    totals: Reals,
+    effective: float,
+    statistic: Statistic,
+    pseudo: Reals,
+    how: Uncertainty,
+    *,
+    shares: Reals | None = None,
 ) -> Bounds:
     """Returns the statistic of the summed `totals` [groups, n], with its interval.
 
     `effective` is their number by `effective_groups`.
-    `pseudo` [m, n] holds imagined groups that the smoothed method adds, with a weight of two in all.
+    `pseudo` [m, n] holds imagined groups that the smoothed method adds: some that raise the statistic and
+    some that lower it. They have a weight of two in all, shared equally or in proportion to `shares`.
     Every call with the same seed and number of groups draws the same resamples.
     """
-    estimate = float(statistic(totals.sum(axis=0, keepdims=True))[0])
-    # RandomState's streams are frozen, so stored results verify under any later NumPy.
-    random = np.random.RandomState(how.seed)
-    groups, tail = len(totals), (1 - how.level) / 2
+    whole = totals.sum(axis=0, keepdims=True)
+    estimate, tail = float(statistic(whole)[0]), (1 - how.level) / 2
+    tails, sums = np.array([tail, 1 - tail]), _resample(totals, how)
+    draws, jackknife = statistic(sums), statistic(whole - totals)
+    if how.method != INTERVAL_METHOD_SMOOTHED:
+        if how.method == INTERVAL_METHOD_BCA:
+            tails = _corrected_tails(tails, draws, estimate, jackknife)
+        return Bounds(estimate, *map(float, np.quantile(draws, tails)))
 
-    if how.method == INTERVAL_METHOD_SMOOTHED:
-        # Exponential weights are Dirichlet weights before scaling. No group, so no class, drops out.
-        sums = _resample(totals, how.resamples, lambda n: random.standard_exponential((n, groups)))
-        sums += random.standard_gamma(2 / len(pseudo), (how.resamples, len(pseudo))) @ pseudo
-        low, middle, high = np.quantile(statistic(sums), [tail, 0.5, 1 - tail])
-        freedom = max(effective - 1, 1)
-        # The root undoes the bias of the Dirichlet variance; Student's t allows for estimating it.
-        stretch = how.widening * math.sqrt((effective + 1) / freedom) * stdtrit(freedom, tail) / ndtri(tail)
-        lower, upper = middle - stretch * (middle - low), middle + stretch * (high - middle)
-        return Bounds(estimate, min(float(lower), estimate), max(float(upper), estimate))
+    influence = beyond_rounding(jackknife - jackknife.mean(), jackknife)
+    inflation = _inflation(draws, influence, effective)
+    # Clipped, since the draws of a ratio may have no mean.
+    centre = float(np.clip(draws, *np.quantile(draws, tails)).mean())
+    # Student's t allows for estimating the variance. Only what the real groups vary by is stretched.
+    stretch = inflation * how.widening * stdtrit(max(effective - 1, 1), tail) / ndtri(tail)
+    missing = (stretch - 1) * (draws - centre)
 
-    shares = np.full(groups, 1 / groups)
-    draws = statistic(
-        _resample(totals, how.resamples, lambda n: random.multinomial(groups, shares, n).astype(np.float64))
+    # With no evidence, each limit heeds only the imagined groups on its own side, as Clopper and Pearson's
+    # do. The others come in with the number of groups that carry the variance.
+    informative = effective_number(influence**2)
+    opposed = informative / (informative + _INFORMATIVE_GROUPS)
+    raises = statistic(whole + pseudo) > estimate
+    shapes = np.ones(len(pseudo)) if shares is None else shares
+    imagined = _imagined_weights(how.seed, how.resamples, tuple(2 * shapes / shapes.sum()))
+    low, high = (
+        float(np.quantile(statistic(sums + _weighted(imagined, pseudo * heeded[:, None])) + missing, at))
+        for at, heeded in zip(tails, np.where([~raises, raises], 1, opposed), strict=True)
     )
-    tails = np.array([tail, 1 - tail])
-    if how.method == INTERVAL_METHOD_BCA:
-        tails = _corrected_tails(tails, draws, estimate, statistic(totals.sum(axis=0) - totals))
-    lower, upper = np.quantile(draws, tails)
-    return Bounds(estimate, float(lower), float(upper))
+
+    # The draws of a curved statistic, such as F1, are off the estimate as that is off the truth.
+    unbiased = estimate + inflation**2 * (estimate - centre)
+    lower = min(estimate, unbiased) - max(centre - low, 0)
+    upper = max(estimate, unbiased) + max(high - centre, 0)
+    return Bounds(estimate, lower, upper)
 
 
-def _resample(totals: Reals, resamples: int, weights: Callable[[int], Reals]) -> Reals:
-    step = max(1, _WEIGHTS_AT_ONCE // len(totals))
-    return np.concatenate([weights(min(step, resamples - at)) @ totals for at in range(0, resamples, step)])
+def _inflation(draws: Reals, influence: Reals, effective: float) -> float:
+    """By how much the draws spread too little.
+
+    Dirichlet weights give a mean of n values (n - 1) / (n + 1) of its variance, and in a metric that
+    averages over classes n is the size of a class. The jackknife errs half as far the other way, so two
+    thirds of the way to it is right. Two values are the fewest that vary, which sets the cap.
+    """
+    jackknife, resampled = np.var(influence) * (len(influence) - 1), np.var(draws)
+    apart = float(jackknife / resampled) ** (2 / 3) if resampled else 1
+    return math.sqrt(min(max(apart, (effective + 1) / max(effective - 1, 1)), 3))
+
+
+def effective_number(amounts: Reals) -> float:
+    """The number of equal amounts that would be as concentrated."""
+    return float(amounts.sum() ** 2 / np.sum(amounts**2)) if amounts.any() else 0.0
+
+
+def beyond_rounding(deviations: Reals, values: Reals) -> Reals:
+    """Zeroes the deviations that are only the rounding errors of such values."""
+    return np.where(np.abs(deviations) > 1e-12 * np.abs(values).max(), deviations, 0)
+
+
+def _resample(totals: Reals, how: Uncertainty) -> Reals:
+    """Returns [resamples, n]. A study's contrasts all have the same weights, so small ones are drawn once."""
+    draw = _kept_weights if how.resamples * len(totals) <= _WEIGHTS_AT_ONCE else _weights
+    smooth = how.method == INTERVAL_METHOD_SMOOTHED
+    blocks = draw(how.seed, how.resamples, len(totals), smooth)
+    return np.concatenate([_weighted(block, totals) for block in blocks])
+
+
+def _weighted(weights: Reals, totals: Reals) -> Reals:
+    """`weights @ totals`, laid out by column, so that a statistic's loops run along the resamples."""
+    return (totals.T @ weights.T).T
+
+
+def _weights(seed: int, resamples: int, groups: int, smooth: bool) -> Iterator[Reals]:
+    """Yields blocks of [resamples, groups]."""
+    # RandomState's streams are frozen, so stored results verify under any later NumPy.
+    random, step = np.random.RandomState(seed), max(1, _WEIGHTS_AT_ONCE // groups)
+    for at in range(0, resamples, step):
+        count = min(step, resamples - at)
+        if smooth:
+            # Exponential weights are Dirichlet weights before scaling. No group, so no class, drops out.
+            yield random.standard_exponential((count, groups))
+        else:
+            yield random.multinomial(groups, np.full(groups, 1 / groups), count).astype(np.float64)
+
+
+@lru_cache(maxsize=2)
+def _kept_weights(seed: int, resamples: int, groups: int, smooth: bool) -> tuple[Reals, ...]:
+    return tuple(_weights(seed, resamples, groups, smooth))
+
+
+@lru_cache(maxsize=2)
+def _imagined_weights(seed: int, resamples: int, shapes: tuple[float, ...]) -> Reals:
+    return np.random.RandomState([seed, 1]).standard_gamma(shapes, (resamples, len(shapes)))
 
 
 def _corrected_tails(tails: Reals, draws: Reals, estimate: float, jackknife: Reals) -> Reals:

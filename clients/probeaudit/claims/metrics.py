@@ -67,10 +67,3 @@ def numbered(names: Sequence[str]) -> Ints:
 def ratio(top: Reals, bottom: Reals) -> Reals:
     """Divides, with 0 where there is nothing to divide by."""
     return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)
-
-
-def chance(truth: Ints, classes: int, metric: Metric.ValueType) -> Answers | float:
-    """The best score that guessing can expect: the majority rate for accuracy, else 1/K."""
-    if metric == METRIC_ACCURACY:
-        return Answers(truth, np.full_like(truth, np.bincount(truth).argmax()), classes)
-    return 1 / classes

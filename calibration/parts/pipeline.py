@@ -1,0 +1,116 @@
+"""Whole probe studies, with their folds and their choice of layer, penalty, prior shift and comparator."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from calibration.arrays import ArrayFitter
+from calibration.cases import Case
+from calibration.populations import Groups, draw_labels, even
+from calibration.trained import WIDTH, Record, Sample, Trained, activations
+from probeaudit.claims.beyond_surface import beyond_surface
+from probeaudit.claims.decodability import decodability
+from probeaudit.claims.held_out import HeldOut
+from probeaudit.claims.selectivity import selectivity
+from probeaudit.v1.claim_pb2 import Claim
+from probeaudit.v1.fitting_pb2 import METRIC_ACCURACY, METRIC_BALANCED_ACCURACY
+from probeaudit.v1.study_pb2 import Study
+from probeaudit_services.orchestrator.probe.design import Design
+from probeaudit_services.orchestrator.probe.fitting import Fitting, fit_layers
+
+
+def _records(fitting: Fitting, *kinds: Callable[[HeldOut], Claim]) -> dict[str, Record]:
+    run, evidence = fitting.finish()
+
+    def record(kind: Callable[[HeldOut], Claim], study: Study) -> Claim:
+        return kind(HeldOut(study, run, evidence))
+
+    return {kind.__name__: partial(record, kind) for kind in kinds}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probed(Trained):
+    layers: tuple[float, ...]
+    surfaces: tuple[float, ...] = ()
+    """The signal in each."""
+    permuted: bool = True
+
+    def fit(self, sample: Sample, study: Study) -> Mapping[str, Record]:
+        labels = self.labels(sample)
+        fitter = ArrayFitter(
+            [activations(labels, signal, sample.noise()) for signal in self.layers],
+            {str(n): activations(labels, signal, sample.noise()) for n, signal in enumerate(self.surfaces)},
+        )
+        fitting, kinds = Fitting(fitter, study, Design(sample.rows(labels), study.probe)), []
+        fit_layers([fitting])
+        if self.permuted:
+            fitting.permuted()
+            kinds.append(decodability)
+        if self.surfaces:
+            fitting.surfaces(fitter.families)
+            kinds.append(beyond_surface)
+        return _records(fitting, *kinds)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Worded(Trained):
+    """Each row has one of a few words as its span, and each layer holds that word's embedding."""
+
+    words: int
+    signal: float | None
+    """Of the label in each layer. None: the label is a random function of the word, as the control's is."""
+
+    def fit(self, sample: Sample, study: Study) -> Mapping[str, Record]:
+        random = sample.random
+        words = draw_labels(random, even(self.words), len(sample.groups))
+        by_word = self.signal is None
+        labels = draw_labels(random, self.shares, self.words)[words] if by_word else self.labels(sample)
+        layers = [
+            activations(
+                labels, self.signal or 0, sample.noise() + random.normal(size=(self.words, WIDTH))[words]
+            )
+            for _ in range(2)
+        ]
+        fitting = Fitting(ArrayFitter(layers, {}), study, Design(sample.rows(labels, words), study.probe))
+        fit_layers([fitting])
+        fitting.control_task()
+        return _records(fitting, selectivity)
+
+
+_SURFACE = ("beyond_surface",)
+
+CASES = [
+    Case(
+        "noise",
+        Probed(groups=Groups(100), layers=(0, 0), surfaces=(0, 0), exact_nulls=_SURFACE),
+        quick=12,
+    ),
+    Case(
+        "noise_in_20_groups",
+        Probed(
+            groups=Groups(20, 4, spread=0.7, together=0.7),
+            shares=(0.6, 0.25, 0.15),
+            metric=METRIC_BALANCED_ACCURACY,
+            label_by_group=True,
+            layers=(0, 0),
+            exact_nulls=("decodability",),
+        ),
+    ),
+    Case(
+        "surface_as_good",
+        Probed(
+            groups=Groups(100), layers=(0.8, 0.8), surfaces=(0.8, 0.8), permuted=False, exact_nulls=_SURFACE
+        ),
+    ),
+    Case(
+        "weak_signal",
+        Probed(groups=Groups(100), metric=METRIC_ACCURACY, layers=(0.5, 0.9), surfaces=(0.5, 0.5)),
+    ),
+    Case("ceiling", Probed(groups=Groups(150), layers=(4, 4.5), surfaces=(3, 3), permuted=False)),
+    Case(
+        "label_of_word",
+        Worded(groups=Groups(60, 2), words=20, signal=None, exact_nulls=("selectivity",)),
+        quick=6,
+    ),
+    Case("label_of_context", Worded(groups=Groups(60, 2), words=20, signal=2)),
+]

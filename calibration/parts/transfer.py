@@ -1,0 +1,63 @@
+"""TRANSFER records of whole studies. Every group has rows in a source and in a target."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibration.arrays import ArrayFitter
+from calibration.cases import Case
+from calibration.populations import Groups
+from calibration.trained import Record, Sample, Trained, activations
+from probeaudit.claims.held_out import HeldOut
+from probeaudit.claims.transfer import transfer
+from probeaudit.tensors import Floats
+from probeaudit.v1.result_pb2 import Gap
+from probeaudit.v1.study_pb2 import Study
+from probeaudit_services.orchestrator.probe.design import Design
+from probeaudit_services.orchestrator.probe.fitting import Fitting, fit_layers
+from probeaudit_services.orchestrator.probe.transfer import transfer_runs
+
+_TRANSFER = "transfer"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moved(Trained):
+    source: float
+    probe: float
+    surface: float
+    """The signal in the source, and what is left of it in the target for each side."""
+
+    def fit(self, sample: Sample, study: Study) -> Mapping[str, Record]:
+        labels = self.labels(sample)
+
+        def both(signal: float) -> Floats:
+            """A target row shares half of its noise with its source row, as a translation would."""
+            noise = sample.noise()
+            target = activations(labels, signal, (noise + sample.noise()) / np.sqrt(2))
+            return np.concatenate([activations(labels, self.source, noise), target])
+
+        fitter = ArrayFitter(
+            [both(self.probe) for _ in range(2)], {name: both(self.surface) for name in "ab"}
+        )
+        whole = Design([*sample.rows(labels), *sample.rows(labels, first=len(labels))], study.probe)
+        source, target = (whole.some(half) for half in np.split(np.arange(len(whole.rows)), 2))
+        fitting = Fitting(fitter, study, source)
+        fit_layers([fitting])
+        fitting.surfaces(fitter.families)
+        (moved,) = transfer_runs(fitting, {"target": target})
+        if isinstance(moved, Gap):
+            raise RuntimeError(moved.reason)
+        return {_TRANSFER: lambda study: transfer(HeldOut(study, *moved))}
+
+
+_GROUPS = Groups(60, 2, together=0.3)
+
+CASES = [
+    Case(
+        "surface_as_good",
+        Moved(groups=_GROUPS, source=1, probe=0.7, surface=0.7, exact_nulls=(_TRANSFER,)),
+        quick=6,
+    ),
+    Case("probe_better", Moved(groups=_GROUPS, source=1.5, probe=1.3, surface=0.3)),
+]
