@@ -22,7 +22,9 @@ _COUNT = click.IntRange(min=1)
     help="Keep only c, cpp, csharp, java, javascript, php or python. Repeat it for several.",
 )
 @click.option("--strict", is_flag=True, help="For boolean: keep only names that are shown to be booleans.")
-@click.option("--max-chars", type=_COUNT, metavar="N", help="Skip texts longer than this.")
+@click.option(
+    "--max-chars", type=_COUNT, metavar="N", default=10_000, show_default=True, help="Skip longer texts."
+)
 @click.option("--problems", type=_COUNT, metavar="N", help="Draw N problems in each language.")
 @click.option("--per-program", type=_COUNT, metavar="N", help="Then at most N rows from each program.")
 @click.option("--per-class", type=_COUNT, metavar="N", help="Then at most N rows of each class.")
@@ -40,7 +42,7 @@ def code(
     stdlib: bool,
     languages: tuple[str, ...],
     strict: bool,
-    max_chars: int | None,
+    max_chars: int,
     problems: int | None,
     per_program: int | None,
     per_class: int | None,
@@ -55,6 +57,8 @@ def code(
 
     if out.suffix.lower() != ".jsonl":
         raise click.BadParameter("rows are JSON Lines, so end the name in .jsonl.", param_hint="--out")
+    if out.resolve() in [path.resolve() for path in paths]:
+        raise click.BadParameter("this is one of the inputs, so choose another name.", param_hint="--out")
     labelled = label_code(
         paths,
         target=target,

@@ -8,7 +8,7 @@ from probeaudit.datasets.code._mending import mended
 from probeaudit.datasets.code._programs import HUGE, MAX_BYTES
 from probeaudit.datasets.code._syntax import UNPARSEABLE, UnusableError, parse
 
-_STRING = re.compile(r"""("(?:\\ ?.|[^"\\])*"|'(?:\\ ?.|[^'\\])*')""")
+_STRING = re.compile(r"""("(?:\\ ?.|[^"\\])*+"|'(?:\\ ?.|[^'\\])*+')""")
 _TOKEN = re.compile(rf"{_STRING.pattern[1:-1]}|\S+")
 _IN_STRINGS = {" ": "", "▁": " ", "STRNEWLINE": r"\n", "NEW_LINE": r"\n", "TABSYMBOL": r"\t"}
 _STRAY = re.compile("▁|STRNEWLINE|TABSYMBOL")

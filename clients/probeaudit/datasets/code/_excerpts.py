@@ -7,6 +7,7 @@
 @string      a literal in which indentation is part of the value
 """
 
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -47,8 +48,10 @@ class Excerpts:
         self._bodies = syntax.nodes["statement"] | syntax.nodes["block"]
         self._texts: dict[_Extent, tuple[str, list[Edit]]] = {}
         self._headers: dict[Node, list[_Extent]] = {}
+        self._masks: dict[tuple[int, int, str], str] = {}
 
-    def of(self, name: Name) -> Excerpt:
+    def of(self, name: Name, *, max_chars: float = math.inf) -> Excerpt | None:
+        """None if the text would be longer than `max_chars`."""
         source = self._syntax.source
         statements = self._statements.around(name.start) or [self._syntax.root]
         unit = (0, len(source)) if self._whole else self._unit(statements).byte_range
@@ -56,8 +59,13 @@ class Excerpts:
             dedents = self._dedents(*unit)
             self._texts[unit] = edited(source, *unit, dedents), dedents
         text, dedents = self._texts[unit]
-        before = dedents[: bisect_right(dedents, name.start, key=lambda edit: edit.end)]
-        start = len(edited(source, unit[0], name.start, before))
+        if len(text) > max_chars:
+            return None
+        if dedents:
+            before = dedents[: bisect_right(dedents, name.start, key=lambda edit: edit.end)]
+            start = len(edited(source, unit[0], name.start, before))
+        else:
+            start = self._syntax.characters(unit[0], name.start)
         return Excerpt(text, start, start + len(name.spelling), self._masked(statements[0], name))
 
     def _unit(self, statements: list[Node]) -> Node:
@@ -79,12 +87,16 @@ class Excerpts:
             self._headers[statement] = [(run[0].start_byte, run[-1].end_byte) for run in runs]
         headers = (header for header in self._headers[statement] if header[0] <= name.start < header[1])
         start, end = next(headers, statement.byte_range)
-        masks = [
-            Edit(other.start, other.end, _MASK)
-            for other in self._syntax.names_within(start, end)
-            if other.spelling == name.spelling
-        ]
-        return edited(self._syntax.source, start, end, sorted(masks + self._dedents(start, end)))
+        key = start, end, name.spelling
+        if key not in self._masks:
+            names = self._syntax.names_within(start, end)
+            edits = [
+                Edit(other.start, other.end, _MASK) for other in names if other.spelling == name.spelling
+            ]
+            self._masks[key] = edited(
+                self._syntax.source, start, end, sorted(edits + self._dedents(start, end))
+            )
+        return self._masks[key]
 
     def _dedents(self, start: int, end: int) -> list[Edit]:
         """Takes the first line's indentation off the others, except within a string, whose value it is."""

@@ -8,9 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from tree_sitter import Node
-
-from probeaudit.datasets.code import _boolean, _renaming, _roles, _sources
+from probeaudit.datasets.code import _renaming, _roles, _sources
 from probeaudit.datasets.code._excerpts import Excerpt, Excerpts
 from probeaudit.datasets.code._languages import Language, language_named
 from probeaudit.datasets.code._programs import Program
@@ -18,10 +16,9 @@ from probeaudit.datasets.code._sampling import at_most, shuffled
 from probeaudit.datasets.code._schemes import CAVEATS, SCHEMES
 from probeaudit.datasets.code._scopes import Scopes
 from probeaudit.datasets.code._syntax import Syntax, UnusableError
+from probeaudit.datasets.code._targets import TARGETS, Target
 from probeaudit.errors import InputError
 from probeaudit.v1.dataset_pb2 import ProbeRow
-
-TARGETS = (*_roles.ROLES, "boolean")
 
 
 @dataclass(frozen=True)
@@ -33,22 +30,6 @@ class LabelledCode:
     """The occurrences of each of the target's classes in them, before rows are sampled."""
     skipped: Mapping[str, int]
     """How much was left out, by reason. A reason is a phrase for people, such as "unreadable files"."""
-
-
-@dataclass(frozen=True)
-class _Target:
-    name: str
-    strict: bool
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return _boolean.CLASSES if self.name == "boolean" else (self.name, _roles.OTHER)
-
-    def read(self, program: Program) -> tuple[Scopes, dict[Node, str]]:
-        scopes = Scopes(Syntax(program.language, program.read()))
-        if self.name == "boolean":
-            return scopes, _boolean.labels(scopes, strict=self.strict)
-        return scopes, _roles.labels(scopes, self.name)
 
 
 class _Occurrence(NamedTuple):
@@ -69,7 +50,7 @@ def label_code(
     stdlib: bool = False,
     languages: Iterable[str] | str = (),
     strict: bool = False,
-    max_chars: int | None = None,
+    max_chars: int = 10_000,
     problems: int | None = None,
     per_program: int | None = None,
     per_class: int | None = None,
@@ -87,7 +68,7 @@ def label_code(
     wanted = {language_named(name) for name in ([languages] if isinstance(languages, str) else languages)}
     if bool(roots) == stdlib:
         raise InputError("give either files and folders, or --stdlib for the installed standard library.")
-    rule = _Target(target, strict)
+    rule = Target(target, strict)
     _check_choices(rule, rename)
     _check_limits(
         max_chars=max_chars, problems=problems, per_program=per_program, per_class=per_class, sample=sample
@@ -137,12 +118,11 @@ def label_code(
         occurrences = list(_renamed(occurrences, rule, rename, seed, skipped))
         if not occurrences:
             raise InputError(f"nothing could be renamed (skipped {_listed(skipped)}). Give other code.")
-    notes = {"caveat": CAVEATS[rename]} if rename in CAVEATS else {}
-    rows = [_row(occurrence, notes) for occurrence in occurrences]
+    rows = [_row(occurrence, CAVEATS.get(rename or "")) for occurrence in occurrences]
     return LabelledCode(rows, dict(parsed), {label: counts[label] for label in rule.classes}, dict(skipped))
 
 
-def _check_choices(target: _Target, rename: str | None) -> None:
+def _check_choices(target: Target, rename: str | None) -> None:
     if target.name not in TARGETS:
         raise InputError(f"there is no target {target.name!r}. Use one of {', '.join(TARGETS)}.")
     if target.strict and target.name != "boolean":
@@ -170,61 +150,57 @@ def _most_translated_first(programs: Sequence[Program], seed: int) -> list[Progr
 
 
 def _occurrences(
-    program: Program, target: _Target, max_chars: int | None, skipped: Counter[str]
+    program: Program, target: Target, max_chars: int, skipped: Counter[str]
 ) -> Iterator[_Occurrence]:
-    scopes, labels = target.read(program)
-    syntax = scopes.syntax
+    syntax = Syntax(program.language, program.read())
+    labels = target.labels(Scopes(syntax))
     excerpts = Excerpts(syntax, whole=program.whole)
     for place, name in enumerate(syntax.names):
         if name.node not in labels:
             continue
-        excerpt = excerpts.of(name)
-        if max_chars is not None and len(excerpt.text) > max_chars:
+        excerpt = excerpts.of(name, max_chars=max_chars)
+        if excerpt is None:
             skipped[f"occurrences in texts over {max_chars} characters"] += 1
             continue
-        line, byte_column = name.node.start_point
-        column = len(syntax.source[name.node.start_byte - byte_column : name.start].decode())
         yield _Occurrence(
-            f"{program.name}:{line + 1}:{column + 1}", labels[name.node], program, place, excerpt
+            f"{program.name}:{syntax.position(name)}", labels[name.node], program, place, excerpt
         )
 
 
 def _renamed(
-    occurrences: Iterable[_Occurrence], target: _Target, scheme: str, seed: int, skipped: Counter[str]
+    occurrences: Iterable[_Occurrence], target: Target, scheme: str, seed: int, skipped: Counter[str]
 ) -> Iterator[_Occurrence]:
     for program, own in groupby(occurrences, key=lambda occurrence: occurrence.program):
         try:
-            scopes, labels = target.read(program)
+            scopes = Scopes(Syntax(program.language, program.read()))
             syntax, names = _renaming.rename(
-                scopes, labels, target.classes, scheme=scheme, seed=f"{seed}:{program.name}"
+                scopes, target.labels(scopes), target.classes, scheme=scheme, seed=f"{seed}:{program.name}"
             )
         except UnusableError as error:
             skipped[str(error)] += 1
             continue
         excerpts = Excerpts(syntax, whole=program.whole)
         for occurrence in own:
-            if name := names.get(scopes.syntax.names[occurrence.place].node):
-                yield occurrence._replace(excerpt=excerpts.of(name))
+            name = names.get(scopes.syntax.names[occurrence.place].node)
+            if name and (excerpt := excerpts.of(name)):
+                yield occurrence._replace(excerpt=excerpt)
             else:
                 # Such a row would score as before, and make the probe look more robust than it is.
                 skipped["occurrences of names that cannot be changed safely"] += 1
 
 
-def _row(occurrence: _Occurrence, notes: Mapping[str, str]) -> ProbeRow:
+def _row(occurrence: _Occurrence, caveat: str | None) -> ProbeRow:
     program, (text, start, end, masked_statement) = occurrence.program, occurrence.excerpt
-    return ProbeRow(
-        id=occurrence.id,
-        text=text,
-        label=occurrence.label,
-        group=program.problem,
-        start=start,
-        end=end,
-        views={"masked_statement": masked_statement},
-        attributes={
-            "language": program.language.name,
-            "problem": program.problem,
-            "program": program.name,
-            "name": text[start:end],
-            **notes,
-        },
+    row = ProbeRow(
+        id=occurrence.id, text=text, label=occurrence.label, group=program.problem, start=start, end=end
     )
+    row.views["masked_statement"] = masked_statement
+    # One by one, which is faster than the constructor's way with a map.
+    attributes = row.attributes
+    attributes["language"] = program.language.name
+    attributes["problem"] = program.problem
+    attributes["program"] = program.name
+    attributes["name"] = text[start:end]
+    if caveat:
+        attributes["caveat"] = caveat
+    return row

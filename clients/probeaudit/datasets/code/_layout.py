@@ -23,7 +23,7 @@ _CONTROLS = _set(
 _CLAUSES = _set("else elif elseif except finally catch")
 _DEFINITIONS = _set(
     "function_definition function_declaration method_declaration method_definition constructor_declaration "
-    "class_definition class_declaration struct_declaration decorated_definition"
+    "class_definition class_declaration struct_declaration decorated_definition class_specifier"
 )
 _VERBATIM = _set(
     "string string_literal char_literal character_literal encapsed_string template_string regex "
@@ -41,14 +41,14 @@ _ANGLED = _set(
     "type_arguments type_parameters type_argument_list type_parameter_list template_argument_list "
     "template_parameter_list"
 )
-_TIGHT = _set("keyword_argument default_parameter slice")
+_TIGHT = _set("keyword_argument keyword_pattern default_parameter slice")
 _SPACED = _set(
     "binary_expression conditional_expression ternary_expression enhanced_for_statement for_range_loop "
     "base_list base_class_clause field_initializer_list lambda_expression function_definition"
 )
 _KEYWORDS = _set(
     "if elif elseif else for foreach while switch catch except return yield throw raise assert del case echo "
-    "in of is as and or not lambda function import with using lock let const var"
+    "in of is as and or not lambda function import with use using lock match let const var"
 )
 _JOINERS = _set(". -> :: ?.")
 _HUG_LEFT = _set(", ; : ) ] }") | _JOINERS
@@ -87,9 +87,7 @@ class _Printer:
             elif self._starts_line(kind, own, previous):
                 inner += 1
                 self._break(inner)
-            elif (previous in ("decorator", "switch_label") and own != ":") or (
-                kind == "do_statement" and own == "while" and self._last != "}"
-            ):
+            elif self._follows_line(kind, own, previous):
                 self._break(depth)
             if child.child_count and own not in _VERBATIM:
                 self.write(child, own, inner)
@@ -110,6 +108,11 @@ class _Printer:
             is_else_if = previous == "else" and own == "if_statement"
             return self._last in (")", "else", "do") and own.endswith("_statement") and not is_else_if
         return (kind in _CASES or kind == _CASE_GROUP) and own.endswith(("_statement", "_declaration"))
+
+    def _follows_line(self, kind: str, own: str, previous: str) -> bool:
+        if kind == "do_statement":
+            return own == "while" and self._last != "}"
+        return previous in ("decorator", "switch_label") and own != ":"
 
     def _break(self, depth: int, *, blank: bool = False) -> None:
         self._gap = "\n" * (1 + blank) + "    " * depth

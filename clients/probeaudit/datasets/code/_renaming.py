@@ -3,13 +3,14 @@
 @dynamic       reaches variables by a name that is computed, as `eval` does
 @fixed         text whose words must keep their meaning, such as a macro's body
 @member        may name a variable or class that lies outside every function
+@member.any    may name every global
 @keyword       may name a parameter
 @keyword.any   may name every parameter
 @shorthand     a name that is also a property's key
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tree_sitter import Node
 
@@ -70,32 +71,45 @@ def _structure(scopes: Scopes) -> list[int]:
 def _pinned(scopes: Scopes) -> Iterator[Entity]:
     """What something other than its own occurrences may refer to by name."""
     syntax, nodes = scopes.syntax, scopes.syntax.nodes
-
-    def words(capture: str) -> set[str]:
-        texts = (syntax.source[node.start_byte : node.end_byte].decode() for node in nodes[capture])
-        return {word for text in texts for word in _WORD.findall(text)}
-
-    fixed, members, keywords = words("fixed"), words("member"), words("keyword")
-    declarations = syntax.bound("variable") | syntax.bound("hoisted")
-    seen = set()
+    entities = set(scopes.entities.values())
+    symbols = {entity.spelling for entity in entities if entity.kind is Kind.SYMBOL}
+    fixed, members = _words(syntax, nodes["fixed"]), _words(syntax, nodes["member"])
+    keywords = _words(syntax, (node for node in nodes["keyword"] if not _goes_to_built_in(node, scopes)))
+    written = (syntax.bound("variable") - nodes["updated"]) | nodes["symbol"]
     for name in syntax.names:
-        entity = scopes.entities.get(name.node)
         if name.node in nodes["ignore"] or name.node in nodes["type"]:
             continue
+        entity = scopes.entities.get(name.node)
         if entity is None:
-            # It may be an inherited field, or the built-in that a global later hides.
+            # It may be an inherited field, or a variable of another namespace.
             members.add(name.spelling)
-        elif entity.scope.is_class and syntax.language.hides_class_bodies:
+        elif entity.scope.is_class and syntax.language.hides_class_bodies and name.node not in written:
             # In a class body, `size = size` reads the variable outside.
-            if name.node not in declarations and name.node not in nodes["symbol"]:
-                fixed.add(name.spelling)
-        elif scopes.hides_predefined(entity) and entity not in seen and name.node not in declarations:
-            yield entity
-        seen.add(entity)
-    for entity in set(scopes.entities.values()):
+            fixed.add(name.spelling)
+    for entity in entities:
+        is_outer = entity.scope.function is scopes.file
         if (
             entity.spelling in fixed
-            or (entity.spelling in members and entity.scope.function is scopes.file)
+            or scopes.hides_predefined(entity)
+            or (is_outer and entity.spelling in members)
+            or (entity.scope is scopes.file and nodes["member.any"])
             or (entity.is_parameter and (entity.spelling in keywords or nodes["keyword.any"]))
+            or (entity.kind is Kind.CLASS and entity.spelling in symbols)
         ):
             yield entity
+
+
+def _words(syntax: Syntax, nodes: Iterable[Node]) -> set[str]:
+    texts = (syntax.source[node.start_byte : node.end_byte].decode() for node in nodes)
+    return {word for text in texts for word in _WORD.findall(text)}
+
+
+def _goes_to_built_in(keyword: Node, scopes: Scopes) -> bool:
+    """Whether this is like the `end` of `print(end="")`, which names no parameter of the program's."""
+    arguments = keyword.parent and keyword.parent.parent
+    callee = arguments and arguments.prev_named_sibling
+    return (
+        callee in scopes.syntax.nodes["called"]
+        and callee not in scopes.entities
+        and _words(scopes.syntax, [callee]) <= scopes.syntax.language.predefined
+    )

@@ -39,8 +39,7 @@ def _iterators(scopes: Scopes) -> set[Entity]:
             stepping.add(loops.place(step.start_byte))
     for start in syntax.nodes["for.start"]:
         place = loops.place(start.start_byte)
-        # Where every mention declares, as in PHP, only an assignment sets a name up.
-        started = among(changed if syntax.language.sigil else set_up, *start.byte_range)
+        started = among(set_up, *start.byte_range)
         # In `for (i = 0, n = size; i < n; i++)`, n is only a limit.
         if place in stepping:
             started &= among(changed, start.end_byte, loops.nodes[place].end_byte)

@@ -12,7 +12,7 @@ SCHEMES = ("nouns", "letters", "numbered", "all-x", "role-pools")
 CAVEATS = {"all-x": "Every renamed name is `x`, which changes what the programs mean."}
 
 # None is a keyword, or a name in a standard library, of any of the languages.
-_NOUNS = """
+NOUNS = """
     apple river candle tiger garden pencil castle lemon rabbit mountain jacket violin harbor turtle carpet
     onion eagle forest kettle banana island monkey pillow valley cherry donkey ladder meadow pepper salmon
     blanket desert falcon guitar hammer lantern mango ocean parrot saddle tomato village walnut zebra barrel
@@ -41,13 +41,13 @@ def draw(
     for pool in range(classes):
         members = [entity for entity in pools if pools[entity] == pool]
         wanted = max(_POOL, len({entity.spelling for entity in members}))
-        names |= _dealt(members, _free(_endless(_NOUNS[pool::classes]), wanted, taken), seed)
+        names |= _dealt(members, _free(_endless(NOUNS[pool::classes]), wanted, taken), seed)
     return names
 
 
 def _blind_names(scheme: str, wanted: int, taken: Set[str]) -> list[str]:
     if scheme == "nouns":
-        return _free(_endless(_NOUNS), max(wanted, len(_NOUNS) - len(taken & set(_NOUNS))), taken)
+        return _free(_endless(NOUNS), max(wanted, len(NOUNS) - len(taken & set(NOUNS))), taken)
     if scheme == "numbered":
         return _free((f"v{number}" for number in count(1)), wanted, taken)
     # C's <complex.h> defines I.

@@ -5,6 +5,7 @@
 @variable            declares a variable in the innermost scope
 @parameter           the same, for a parameter
 @hoisted             declares one in the innermost function
+@mentioned           the same, for a name that is not thereby given a value
 @changed             is assigned or stepped
 @class               declares a class
 @symbol              declares something else, such as a field, a function or an import
@@ -66,6 +67,7 @@ _DECLARATIONS = {
     "parameter": Kind.VARIABLE,
     "variable": Kind.VARIABLE,
     "hoisted": Kind.VARIABLE,
+    "mentioned": Kind.VARIABLE,
     "symbol": Kind.SYMBOL,
     "symbol.file": Kind.SYMBOL,
 }
@@ -117,7 +119,7 @@ class Scopes:
 
     def _declare(self, name: Name, scope: Scope, capture: str) -> None:
         kind = _DECLARATIONS[capture]
-        if capture == "hoisted":
+        if capture in ("hoisted", "mentioned"):
             scope = scope.function
         handed = scope.handed_over.get(name.spelling)
         if handed == "nonlocal":

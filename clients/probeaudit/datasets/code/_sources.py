@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from probeaudit.datasets.code import _xlcost
-from probeaudit.datasets.code._languages import BY_SUFFIX, Language
+from probeaudit.datasets.code._languages import BY_SUFFIX, LANGUAGES, Language
 from probeaudit.datasets.code._programs import HUGE, MAX_BYTES, Program
 from probeaudit.datasets.code._syntax import UnusableError
 from probeaudit.errors import InputError
@@ -49,6 +49,10 @@ def programs(
     for file in sorted({file for path in paths for file in _files(path, left_out, skipped)}):
         files.setdefault(os.path.realpath(file), file)
 
+    by_suffix = dict(BY_SUFFIX)
+    if any(BY_SUFFIX.get(file.suffix.lower()) is LANGUAGES["cpp"] for file in files.values()):
+        by_suffix[".h"] = LANGUAGES["cpp"]
+
     found, paired, titled = [], [], []
     for file in files.values():
         if _xlcost.is_pair_file(file):
@@ -57,7 +61,7 @@ def programs(
             continue
         elif _xlcost.is_titled_file(file, named=file in paths):
             titled.append(file)
-        elif language := BY_SUFFIX.get(file.suffix.lower()):
+        elif language := by_suffix.get(file.suffix.lower()):
             name = file.relative_to(base).as_posix().encode(errors="backslashreplace").decode()
             found.append(Program(name, name.rpartition(".")[0], language, partial(_read, file, language)))
         else:

@@ -49,6 +49,7 @@ class Syntax:
     def __init__(self, language: Language, source: bytes) -> None:
         self.language = language
         self.source = source
+        self._is_ascii = source.isascii()
         self.root = parse(language, source)
         self.nodes: defaultdict[str, set[Node]] = defaultdict(set)
         self._bindings: dict[Node, tuple[Node, Node]] = {}
@@ -69,6 +70,14 @@ class Syntax:
         start, end = node.byte_range
         spelling = self.source[start:end].removeprefix(self.language.sigil)
         return Name(node, end - len(spelling), end, spelling.decode())
+
+    def position(self, name: Name) -> str:
+        """As "line:column", both from 1, with the column in code points."""
+        line, byte_column = name.node.start_point
+        return f"{line + 1}:{self.characters(name.node.start_byte - byte_column, name.start) + 1}"
+
+    def characters(self, start: int, end: int) -> int:
+        return end - start if self._is_ascii else len(self.source[start:end].decode())
 
     def names_within(self, start: int, end: int) -> list[Name]:
         return self.names[bisect_left(self._starts, start) : bisect_left(self._starts, end)]

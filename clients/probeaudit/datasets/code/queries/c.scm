@@ -1,5 +1,9 @@
 ; C, after c_family.scm.
 
+; The grammar takes a C++ class or namespace for a function without parameters.
+(function_definition declarator: (identifier)) @unparseable
+
+(parameter_list (identifier) @parameter)
 (subscript_expression index: (identifier) @index)
 (call_expression
   function: (identifier) @_function

@@ -7,6 +7,7 @@
 (union_specifier name: (type_identifier) @ignore)
 (enum_specifier name: (type_identifier) @ignore)
 (preproc_params (identifier) @ignore)
+(preproc_ifdef name: (identifier) @ignore)
 ((preproc_arg) @opaque (#match? @opaque "\\b(for|while|push_back|emplace_back)\\b|\\w\\s*\\["))
 
 ; Statements.
@@ -81,4 +82,4 @@
 ; What stands in the way of renaming.
 (preproc_arg) @fixed
 ((preproc_arg) @dynamic (#match? @dynamic "#"))
-(declaration (storage_class_specifier) @_storage declarator: (_) @member (#eq? @_storage "extern"))
+(declaration (storage_class_specifier) @_storage declarator: (_) @fixed (#eq? @_storage "extern"))

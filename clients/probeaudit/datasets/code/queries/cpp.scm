@@ -38,10 +38,9 @@
     declarator: (function_declarator
       declarator: (identifier) @variable
       parameters: (parameter_list . (parameter_declaration type: (type_identifier))))))
-(compound_statement
-  (declaration
-    declarator: (function_declarator
-      parameters: (parameter_list (parameter_declaration type: (type_identifier) declarator: (_) @use)))))
+(declaration
+  declarator: (function_declarator
+    parameters: (parameter_list (parameter_declaration type: (type_identifier) declarator: (_) @use))))
 (parameter_declaration type: (type_identifier) declarator: (abstract_array_declarator size: (identifier) @index))
 
 ; Roles.

@@ -1,7 +1,7 @@
 ; PHP in the engine's terms. Each module of the engine says what its captures mean.
 
 ; A variable belongs to the function that mentions it.
-(variable_name) @name @hoisted
+(variable_name) @name @mentioned
 ((variable_name) @ignore (#match? @ignore "^[$](this|GLOBALS|argc|argv|_[A-Z]+)$"))
 (property_element name: (variable_name) @ignore @use)
 (scoped_property_access_expression name: (variable_name) @ignore @use)

@@ -94,9 +94,6 @@
 (assignment left: (identifier) @fixed (#match? @fixed "^__.*__$"))
 (assignment left: (identifier) @_all right: (_) @member (#eq? @_all "__all__"))
 (class_definition body: (block (class_definition name: (identifier) @fixed)))
-(call
-  function: (_) @_callee
-  arguments: (argument_list (keyword_argument name: (identifier) @keyword))
-  (#not-any-of? @_callee "print" "sorted" "min" "max" "sum" "enumerate" "open" "int" "round" "zip"))
-(class_definition superclasses: (argument_list (keyword_argument name: (identifier) @keyword)))
+(keyword_argument name: (identifier) @keyword)
+(wildcard_import) @member.any
 (argument_list (dictionary_splat) @keyword.any)

@@ -1,0 +1,25 @@
+"""What can be labelled."""
+
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from probeaudit.datasets.code import _boolean, _roles
+from probeaudit.datasets.code._scopes import Scopes
+
+TARGETS = (*_roles.ROLES, "boolean")
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    strict: bool = False
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return _boolean.CLASSES if self.name == "boolean" else (self.name, _roles.OTHER)
+
+    def labels(self, scopes: Scopes) -> dict[Node, str]:
+        if self.name == "boolean":
+            return _boolean.labels(scopes, strict=self.strict)
+        return _roles.labels(scopes, self.name)

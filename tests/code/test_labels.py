@@ -1,0 +1,144 @@
+import pytest
+
+from tests.code import marked
+
+
+@pytest.mark.parametrize("target", marked.TARGETS)
+@pytest.mark.parametrize("language", marked.SUFFIXES)
+def test_every_occurrence_has_its_expected_label(label, language, target):
+    source = marked.source(language)
+    rows = label(source, language, target).rows
+    assert marked.described(rows) == marked.expected(language, target)
+    assert {row.attributes["language"] for row in rows} == {language}
+    assert label("\ufeff" + source.replace("\n", "\r\n"), language, target).rows == rows
+
+
+@pytest.mark.parametrize("language", marked.SUFFIXES)
+def test_strict_drops_what_is_merely_returned(label, language):
+    rows = label(marked.source(language), language, strict=True).rows
+    expected = [row for row in marked.expected(language, "boolean") if row[1] in ("done", "big", "loud")]
+    assert marked.described(rows) == expected
+
+
+def found(labelled):
+    return " ".join(f"{row.text[row.start : row.end]}:{row.label}" for row in labelled.rows)
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("a = True; b = 1; c = x < y; d = not x", "a:assignment c:assignment d:assignment"),
+        ("a = x or y; b = (x < 1 or isinstance(x, y)); c = len(x)", "b:assignment"),
+        ("a = b = False; self.c = True; d[e] = True; f(g=True)", "a:assignment b:assignment"),
+        ("a, b = 0, True; c, d, e = *x, True, *y", "b:assignment"),
+        ("if (a := x > 1): pass", "a:assignment"),
+        ("if a and not (b or c.d) or e(f): pass\nelif g: pass", "a:conditional b:conditional g:conditional"),
+        ("x = a if b else c", "b:conditional"),
+        ("x = (a if  # why\n b  # so\n else c)", "b:conditional"),
+        ("x = [a for a in b if c]", "c:conditional"),
+        ("while not done and n > 0: pass", "done:loop"),
+        ("def f():\n return a\n return b, c\n return not d\n return e + 1", "a:return d:return"),
+        ("'if a: b = True'  # while c:\nassert d\nif e: pass", "e:conditional"),
+    ],
+)
+def test_the_boolean_rule(label, source, expected):
+    assert found(label(source)) == expected
+
+
+def test_strict_needs_evidence_about_the_same_variable(label):
+    source = (
+        "def f(a: bool, b=False, c=0):\n d = c > 1\n if a or b or c:\n  return d\n return c\n"
+        "def g(d):\n return d\n"
+    )
+    assert found(label(source, strict=True)) == "d:assignment a:conditional b:conditional d:return"
+    assert len(label(source).rows) == 7
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("indent", ["    ", "\t"])
+def test_a_method_is_dedented_but_its_strings_are_not(label, line_end, indent):
+    source = 'class A:\n>@x\n>def f(é):\n>>s = """😀\n>>two"""\n# left\n>>def g():\n>>>"ü"; return é\n'
+    [row] = label("\ufeff" + source.replace(">", indent).replace("\n", line_end)).rows
+    expected = 'def f(é):\n>s = """😀\n>>two"""\n# left\n>def g():\n>>"ü"; return é'.replace(">", indent)
+    assert (row.text, row.start, row.end) == (expected, len(expected) - 1, len(expected))
+    assert row.id == f"p.py:8:{3 * len(indent) + 13}"
+
+
+def test_code_outside_functions_gets_its_own_statement(label):
+    rows = label("import x\nfor i in x:\n    if i: pass\nclass A:\n    y = 1\n    on = True\n").rows
+    assert [row.text for row in rows] == ["for i in x:\n    if i: pass", "on = True"]
+
+
+def test_a_coding_line_is_honoured(label):
+    assert found(label("# coding: latin-1\ncafé = True\n".encode("latin-1"))) == "café:assignment"
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("if i and is_in(i, ii):  # i\n    go(i)", "if <mask> and is_in(<mask>, ii):"),
+        ("if 0: pass\nelif f or f'f':\n    pass\nelse: pass", "elif <mask> or f'f':"),
+        ("def f():\n    while (a and\n           b()): pass", "while (<mask> and\n       b()):"),
+        ("def f():\n    x = 1; return x  # x", "return <mask>"),
+        ("match x:\n    case 1 if a: pass", "case 1 if <mask>:"),
+        ("@cache(1 if a else 2)\ndef f(): pass", "@cache(1 if <mask> else 2)"),
+    ],
+)
+def test_the_masked_statement(label, source, expected):
+    [row] = label(source).rows
+    assert row.views == {"masked_statement": expected}
+
+
+def test_a_very_long_chain_is_labelled(label):
+    assert found(label("x = " + " or ".join(["a < 1"] * 1500), max_chars=10**5)) == "x:assignment"
+
+
+@pytest.mark.parametrize(
+    ("language", "source", "target", "expected"),
+    [
+        ("c", "void f(int n, int s) { for (s = 0; n; n /= 2) g(); }", "iterator", "n n n"),
+        ("c", "void f() { for (int i = 0, j = 0; i < 3; i++) j += 2; }", "iterator", "i j i i j"),
+        ("java", "class A { void f() { for (var it = g(); it.more();) {} } }", "iterator", "it it"),
+        ("php", "<?php for ($i = $n; $i > 0;) $n = --$i;", "iterator", "i i i"),
+        ("cpp", "void f(int *a, int i) { vector<int> v(a[i]); }", "index", "i i"),
+        ("python", "def f(a, i, j, k, m): a[i, j], a[k:], a[-m]", "index", "i j i j"),
+        ("python", "for x in g():\n n = 0\n a = {}\n a[0] += x\n n += 1", "accumulator", "n n"),
+        ("python", "for x in g(): t += x\nelse: u += 1", "accumulator", "t"),
+        ("c", "struct tm t; struct stat { int a; }; int stat(); int n = stat();", "class", "stat"),
+        ("cpp", "struct list {}; list a; std::list<int> b;", "class", "list list"),
+        ("python", "class A: pass\ndef f(A): return A\nx.A = A", "class", "A A"),
+    ],
+)
+def test_the_edges_of_the_roles(label, language, source, target, expected):
+    rows = label(source, language, target).rows
+    assert " ".join(row.attributes["name"] for row in rows if row.label == target) == expected
+
+
+@pytest.mark.parametrize(
+    ("language", "around"),
+    [
+        ("c", "void f(int ii) {{ {} }}"),
+        ("cpp", "namespace n {{ void f(int ii) {{ {} }} }}"),
+        ("csharp", "class A {{ void F(int ii) {{ {} }} }}"),
+        ("java", "class A {{ void f(int ii) {{ {} }} }}"),
+        ("javascript", "function f(ii) {{ {} }}"),
+    ],
+)
+def test_a_header_is_masked_without_its_body(label, language, around):
+    kind = "let" if language == "javascript" else "int"
+    body = f"for ({kind} i = 0; i < ii; i++) if (i > 1) g(i); else do g(); while (i > 2);"
+    rows = label(around.format(body), language, "iterator").rows
+    assert [row.views["masked_statement"] for row in rows if row.label == "iterator"] == [
+        *[f"for ({kind} <mask> = 0; <mask> < ii; <mask>++)"] * 3,
+        "if (<mask> > 1)",
+        "g(<mask>);",
+        "while (<mask> > 2);",
+    ]
+    assert {row.text.lower() for row in rows} == {
+        f"{'function f(' if kind == 'let' else 'void f(int '}ii) {{ {body} }}"
+    }
+
+
+def test_php_keeps_its_dollar_out_of_the_span(label):
+    [row] = label("<p>$a</p><?php if ($a) { echo $a; }", "php").rows
+    assert (row.text[row.start : row.end], row.views["masked_statement"]) == ("a", "if ($<mask>)")
