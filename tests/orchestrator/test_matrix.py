@@ -11,7 +11,7 @@ from probeaudit.v1.claim_pb2 import KIND_TRANSFER
 from tests import planted
 from tests.stack import by_cell
 
-QUICK = {"layer": 1, "c": 1, "folds": 3}
+QUICK = {"layers": [0, 1], "c": 1, "folds": 3}
 
 
 def run(client, model, rows, probe, **top):

@@ -36,7 +36,7 @@ def run(client, model, folder, copies, rows=ORIGINAL):
     for name, copy in copies.items():
         (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in copy))
     renamed = [{"name": name, "data": str(folder / f"{name}.jsonl")} for name in copies]
-    probe = {"layer": 1, "c": 1, "folds": 3, "renamed": renamed}
+    probe = {"layers": [0, 1], "c": 1, "folds": 3, "renamed": renamed}
     return client.run({"model": model, "interval": {"resamples": 300}, "probe": probe}, rows)
 
 
@@ -80,7 +80,7 @@ def test_rows_are_matched_by_id_and_those_left_out_are_counted(records):
     [
         ({"id": "stranger"}, "the original rows do not"),
         ({"label": "third"}, "differs from its original"),
-        ({"text": "far too long " * 3000, "start": 38_000, "end": 38_003}, "tokens"),
+        ({"text": "far too long " * 200, "start": 2587, "end": 2590}, "context"),
     ],
 )
 def test_a_fault_in_a_copy_names_its_file_and_line(client, tiny_model, tmp_path, change, message):

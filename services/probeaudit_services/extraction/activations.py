@@ -13,7 +13,7 @@ from probeaudit_services.extraction.batching import Input, distinct_inputs, next
 from probeaudit_services.extraction.pooling import Span, span_means
 from probeaudit_services.models.alignment import TokenSite
 from probeaudit_services.models.model import Model
-from probeaudit_services.models.network import Network
+from probeaudit_services.models.network import Network, is_out_of_memory
 from probeaudit_services.models.shelf import ModelShelf
 
 
@@ -62,7 +62,7 @@ class Extraction:
             try:
                 batch = self._forward(network, inputs)
             except (RuntimeError, MemoryError) as error:
-                if not _is_out_of_memory(error):
+                if not is_out_of_memory(error):
                     raise
             else:
                 del self._waiting[-len(inputs) :]
@@ -106,8 +106,3 @@ class Extraction:
         overflows = self._model.dtype == torch.float16
         mend = "float16 overflows easily, so use bfloat16 or float32" if overflows else "check its weights"
         raise InputError(f"the model's activations at layer {layer} are not finite; {mend}", row=row)
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    # The CPU allocator raises a plain RuntimeError.
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "DefaultCPUAllocator" in str(error)

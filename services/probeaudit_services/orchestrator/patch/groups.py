@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.patch_study_pb2 import PatchRow
-from probeaudit_services.orchestrator.probe.partition import _joined_groups
+from probeaudit_services.orchestrator.probe.partition import joined_groups
 
 
 def pair_groups(pairs: Sequence[PatchRow], rows: Sequence[ProbeRow] = ()) -> tuple[list[str], list[str]]:
@@ -14,5 +14,5 @@ def pair_groups(pairs: Sequence[PatchRow], rows: Sequence[ProbeRow] = ()) -> tup
         for pair in pairs
         for text in (pair.clean, pair.corrupt)
     ]
-    names = _joined_groups([*prompts, *rows], ())
+    names = joined_groups([*prompts, *rows], ())
     return names[: len(prompts) : 2], names[len(prompts) :]

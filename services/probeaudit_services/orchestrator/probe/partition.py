@@ -21,7 +21,7 @@ class Partition:
         self, rows: Sequence[ProbeRow], folds: int, strata: Ints, copies: Iterable[tuple[int, str]] = ()
     ) -> None:
         self._folds, self._strata = folds, strata
-        self.group_names = _joined_groups(rows, copies)
+        self.group_names = joined_groups(rows, copies)
         self._groups = numbered(self.group_names)
         self.roles = np.array([row.split for row in rows])
         self.own_split = bool(self.roles.any())
@@ -64,7 +64,7 @@ class Partition:
         return parts, [Split(train=inner, validation=inner, test=[0])]
 
 
-def _joined_groups(rows: Sequence[ProbeRow], copies: Iterable[tuple[int, str]]) -> list[str]:
+def joined_groups(rows: Sequence[ProbeRow], copies: Iterable[tuple[int, str]]) -> list[str]:
     """Each row's group, after joining those that share a text. A joined group takes its first name."""
     names = [row.group or f"text-{hashlib.sha256(row.text.encode()).hexdigest()[:16]}" for row in rows]
     joined = DisjointSet(names)
