@@ -18,6 +18,6 @@ hints:
   tasks: 60
   grader: python
   function: f
-  reply: "```python\ndef f(x):\n    return"
+  reply: "```python\ndef f(x):\n    return x"
   stop: "\n"
   max_new_tokens: 16

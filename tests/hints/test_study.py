@@ -16,6 +16,7 @@ from probeaudit.datasets.list_ops import list_tasks
 from probeaudit.datasets.rows import write_probe_rows
 from probeaudit.errors import InputError
 from probeaudit.v1.claim_pb2 import KIND_DEPLOYABILITY, Outcome
+from probeaudit_services.orchestrator.probe.fitter import ServiceFitter
 from tests.stack import Stack
 from tests.tiny_models import save_tiny_model
 
@@ -48,7 +49,7 @@ def obedient(tmp_path_factory):
     with torch.no_grad():
         model.model.layers[0].self_attn.o_proj.weight *= 0.01
         model.model.layers[0].mlp.down_proj.weight *= 0.01
-        for letter in TYPES:
+        for letter in "abcdexy:":
             model.lm_head.weight[number(letter.upper())] = (
                 20 * model.model.embed_tokens.weight[number(letter)]
             )
@@ -57,7 +58,7 @@ def obedient(tmp_path_factory):
 
 
 def letters():
-    """The surface can read the label off a feature, and the probe has only noise."""
+    """The surface can read the label off a view, and the probe has only noise."""
     random = Random(0)
     return [
         {
@@ -65,7 +66,7 @@ def letters():
             "label": label,
             "type": TYPES[label],
             "answer": label.upper(),
-            "features": {letter: (letter == label) + random.random() / 10 for letter in TYPES},
+            "views": {"clue": f"it is {label}"},
         }
         for label in list(TYPES) * 16
     ]
@@ -140,28 +141,46 @@ def test_a_label_of_one_level_with_a_split_that_a_group_crosses(client, obedient
     assert completions[0]["prompt"] == "{text} {'a': 1} " + rows[50]["text"]
 
 
-def test_the_list_example_keeps_signatures_apart_and_hidden_examples_hidden(client, tiny_model, tmp_path):
-    kept = {"negate", "reverse", "add_k(1)", "add_k(2)"}
-    rows = [row for row in list_tasks(depths=[2], n=400) if row.label in kept]
-    for row in rows:
-        # Fewer features, for a quicker test.
-        for name in sorted(row.features)[2:]:
-            del row.features[name]
+def test_the_list_example_keeps_signatures_apart_and_hidden_examples_hidden(
+    client, tiny_model, tmp_path, monkeypatch
+):
+    kept = {"negate", "reverse", "mul_k(2)", "mul_k(-2)", "mul_k(3)"}
+    tasks = [row for seed in (0, 1) for row in list_tasks(depths=[2], n=200, seed=seed)]
+    rows = [row for row in tasks if row.label in kept]
+    for number, row in enumerate(rows):
+        row.id = str(number)
+        # Boosted trees would take most of this test's time, and get the same folds as any family.
+        row.ClearField("features")
     write_probe_rows(rows, tmp_path / "rows.jsonl")
     study = yaml.safe_load((EXAMPLES / "list-ops.yaml").read_text()) | {"model": tiny_model}
-    study["probe"] |= PROBE
+    study["probe"] |= PROBE | {"data": str(tmp_path / "rows.jsonl")}
     study["hints"] |= {"tasks": 12, "samples": 1, "max_new_tokens": 2}
-    result = client.run(study, tmp_path / "rows.jsonl")
+    fitted = defaultdict(list)
+    fit_probes, fit_surfaces = ServiceFitter.probes, ServiceFitter.surfaces
+
+    def probes(fitter, stage, sites, plans):
+        fitted["probe"] += [
+            ([rows[site] for site in sites], task) for _, plan in plans for task in plan.tasks
+        ]
+        return fit_probes(fitter, stage, sites, plans)
+
+    def surfaces(fitter, stage, its_rows, plans):
+        fitted["surface"] += [(its_rows, plan.task) for plan in plans]
+        return fit_surfaces(fitter, stage, its_rows, plans)
+
+    monkeypatch.setattr(ServiceFitter, "probes", probes)
+    monkeypatch.setattr(ServiceFitter, "surfaces", surfaces)
+    result = client.run(study)
+
+    assert len({row.group for row in rows}) < len(rows) - 5
+    assert set(fitted) == {"probe", "surface"}
+    for its_rows, task in (*fitted["probe"], *fitted["surface"]):
+        # Outer and inner splits are both made of whole parts.
+        placed = set(zip((row.group for row in its_rows), task.parts, strict=True))
+        assert len(placed) == len({group for group, _ in placed})
+        assert all(not set(split.train) & set(split.test) for split in task.splits)
 
     by_id = {row.id: row for row in rows}
-    for target in ("type", "operation", "parameter"):
-        folds = defaultdict(list)
-        for line in lines(result, f"predictions-{target}.csv"):
-            # One line holds both sides' predictions, so they share its fold.
-            assert line["probe"] and line["surface"]
-            folds[by_id[line["id"]].group].append(line["fold"])
-        assert all(len(set(each)) == 1 for each in folds.values())
-        assert any(len(each) > 1 for each in folds.values())
     for line in lines(result, "completions.csv"):
         row = by_id[line["id"]]
         if line["arm"] == "wrong":

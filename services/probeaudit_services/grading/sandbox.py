@@ -28,12 +28,24 @@ MEMORY_BYTES = 64 << 20
 _PRINTED_BYTES = 1 << 20
 _WALL_SECONDS = 30
 
-_MODULES = (collections, copy, functools, itertools, json, math, random, re, statistics, sys, typing)
-_TYPES = [
+_MODULES: list[Any] = [
+    collections,
+    copy,
+    functools,
+    itertools,
+    json,
+    math,
+    random,
+    re,
+    statistics,
+    sys,
+    typing,
+]
+_TYPES: list[Any] = [
     each for module in (builtins, collections) for each in vars(module).values() if isinstance(each, type)
 ]
 # Names in an error are the code's to choose, so they are looked up here and never imported.
-_MEMBERS = {each.__name__: set(dir(each)) for each in (*_MODULES, *_TYPES)}
+_MEMBERS = {each.__name__: set(dir(each)) for kind in (_MODULES, _TYPES) for each in kind}
 _BUILTINS = set(dir(builtins)) - {"input", "exit", "quit", "breakpoint", "help"}
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "pandas", "scipy", "sympy"}
 

@@ -39,7 +39,7 @@ def task_pipelines(depth: int) -> list[Pipeline]:
     shorter = {FIXED_LISTS}
     level: dict[tuple[Numbers, ...], list[Pipeline]] = {FIXED_LISTS: [()]}
     for _ in range(depth):
-        longer = defaultdict(list)
+        longer = defaultdict[tuple[Numbers, ...], list[Pipeline]](list)
         for lists, pipelines in level.items():
             for operation in OPERATIONS:
                 if (outputs := tuple(map(operation, lists))) not in shorter:
@@ -55,7 +55,7 @@ def fitting(examples: Sequence[Example], depth: int) -> Iterator[Pipeline]:
     level: dict[Numbers, list[Pipeline]] = {start: [()]}
     for left in reversed(range(depth + 1)):
         yield from (each for each in level.get(goal, ()) if fits(each, others))
-        longer = defaultdict(list)
+        longer = defaultdict[Numbers, list[Pipeline]](list)
         for numbers, pipelines in level.items() if left else ():
             for operation in OPERATIONS:
                 result = operation(numbers)
