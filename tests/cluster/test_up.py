@@ -44,7 +44,7 @@ def test_a_patch_study_gives_the_same_records_as_embedded(machine, wide_model, t
     assert [each.outcome for each in found.claims] == [each.outcome for each in expected.claims]
     assert [each.estimand.site for each in found.claims] == [each.estimand.site for each in expected.claims]
     for name in ("cells.csv", "effects.csv"):
-        tables = [pd.read_csv(io.BytesIO(each.files[name])) for each in (found, expected)]
+        tables = [pd.read_csv(io.BytesIO(each.evidence[name])) for each in (found, expected)]
         pd.testing.assert_frame_equal(*tables, atol=1e-4)
 
 

@@ -40,6 +40,7 @@ def rules(owned):
             },
             NOT_FOUND,
         ),
+        "RegisterStudy": ({"study": {"model": "tiny", "probe": {"data": owned.data}}}, NOT_FOUND),
         "GetOperation": (study, NOT_FOUND),
         "ListOperations": ({}, OK),
         "WatchOperation": (study, NOT_FOUND),
