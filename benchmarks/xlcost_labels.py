@@ -58,7 +58,7 @@ def main(folder: Path) -> None:
 
 def _classes(scopes: Scopes, target: str) -> _Classes:
     labels = Target(target).labels(scopes)
-    classes = defaultdict(set)
+    classes: defaultdict[str, set[str]] = defaultdict(set)
     for name in scopes.syntax.names:
         if name.node in labels or name.node in scopes.entities:
             classes[name.spelling] |= {labels.get(name.node, OTHER)} - {OTHER}

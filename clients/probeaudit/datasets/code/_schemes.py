@@ -37,7 +37,7 @@ def draw(
     if scheme != "role-pools":
         wanted = len({entity.spelling for entity in pools})
         return _dealt(pools, _blind_names(scheme, wanted, taken), seed)
-    names = {}
+    names: dict[Entity, str] = {}
     for pool in range(classes):
         members = [entity for entity in pools if pools[entity] == pool]
         wanted = max(_POOL, len({entity.spelling for entity in members}))
