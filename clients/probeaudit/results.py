@@ -1,22 +1,28 @@
-"""A study's result, and its folder: claims.json, report.html and the evidence."""
+"""A study's result, and its folder: claims.json, the report with its exports, and the evidence."""
 
+import html
 import json
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from google.protobuf import json_format
 
+from probeaudit.claims.phrases import METRIC_NAMES, visible
 from probeaudit.claims.records import FORMAT_VERSION, runs_of
 from probeaudit.claims.verification import as_dict, discrepancies
 from probeaudit.errors import InputError
-from probeaudit.report.page import render_page
+from probeaudit.report.exports import as_latex, as_markdown
+from probeaudit.report.matrix import Matrix, kind_name, outcome_name
+from probeaudit.result_folder import CLAIMS_FILE, FIGURES, inside, replace
 from probeaudit.v1.claim_pb2 import Claim
 from probeaudit.v1.result_pb2 import Findings
 
-CLAIMS_FILE = "claims.json"
+if TYPE_CHECKING:
+    import pandas
+
 REPORT_FILE = "report.html"
 
 
@@ -38,21 +44,34 @@ class Result:
         """The content of claims.json."""
         return json.dumps(as_dict(self.findings), indent=2, ensure_ascii=False) + "\n"
 
+    def to_markdown(self) -> str:
+        """The content of matrix.md."""
+        return as_markdown(Matrix(self.findings))
+
+    def to_latex(self) -> str:
+        """The content of matrix.tex."""
+        return as_latex(Matrix(self.findings))
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """One row a record."""
+        try:
+            import pandas
+        except ImportError:
+            raise ImportError("to_dataframe needs pandas. Install it with `pip install pandas`.") from None
+        return pandas.DataFrame(map(_flat, self.claims), columns=list(_flat(Claim())))
+
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the result folder, in place of any earlier result there."""
+        page, figures = self._report()
         files = {
             **self.evidence,
-            REPORT_FILE: render_page(self.findings).encode(),
+            **{f"{FIGURES}/{name}": svg for name, svg in figures.items()},
+            "matrix.md": self.to_markdown().encode(),
+            "matrix.tex": self.to_latex().encode(),
+            REPORT_FILE: page.encode(),
             CLAIMS_FILE: self.to_json().encode(),
         }
-        try:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-            for name, content in files.items():
-                _inside(folder, name).write_bytes(content)
-        except OSError as error:
-            raise InputError(
-                f"cannot write {error.filename}: {error.strerror}. Choose another folder."
-            ) from None
+        replace(Path(folder), files)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Result":
@@ -73,15 +92,53 @@ class Result:
             raise InputError(f"{path} is not as probeaudit wrote it: {str(error).splitlines()[0]}") from None
         names = [run.provenance.evidence for run in runs_of(findings)]
         names += [run.probe_file for run in findings.probe_runs if run.probe_file]
-        paths = [_inside(folder, name) for name in names]
+        paths = [inside(Path(folder), name) for name in names]
         return cls(findings, {path.name: path.read_bytes() for path in paths if path.is_file()})
 
     def __repr__(self) -> str:
-        return "\n".join(claim.statement for claim in self.claims)
+        matrix = Matrix(self.findings)
+        lines = [f"{row.name(entry)}: {entry.status}. {entry.sentence}" for row, entry, _ in matrix.records()]
+        return "\n".join(map(visible, [*lines, *matrix.notes()]))
+
+    def _repr_html_(self) -> str:
+        """The report, in a frame that keeps its styles from the notebook's."""
+        page = html.escape(self._report(framed=True)[0])
+        style = "width: 100%; height: 42rem; border: 0; resize: vertical"
+        return f'<iframe sandbox title="probeaudit report" style="{style}" srcdoc="{page}"></iframe>'
+
+    def _report(self, *, framed: bool = False) -> tuple[str, Mapping[str, bytes]]:
+        """The page, and its figures by name."""
+        # Matplotlib is slow to import, and only drawing needs it.
+        from probeaudit.report.gallery import draw
+        from probeaudit.report.page import render_page
+
+        matrix = Matrix(self.findings)
+        gallery = draw(matrix, self.evidence)
+        return render_page(matrix, gallery, framed=framed), gallery.figures
 
 
-def _inside(folder: str | os.PathLike[str], name: str) -> Path:
-    """The names come from a server or from someone else's claims.json."""
-    if not re.fullmatch(r"\w[\w.-]*", name):
-        raise InputError(f"the result names the file {name!r}, which is not in its folder")
-    return Path(folder) / name
+def _flat(claim: Claim) -> dict[str, object]:
+    about = claim.estimand
+    return {
+        "model": about.model,
+        "target": about.target,
+        "subset": about.subset,
+        "kind": kind_name(claim.kind),
+        "variant": about.variant,
+        "outcome": outcome_name(claim.outcome),
+        "estimate": claim.estimate,
+        "lower": claim.lower,
+        "upper": claim.upper,
+        "level": claim.uncertainty.level,
+        "margin": about.margin,
+        "metric": METRIC_NAMES.get(about.metric),
+        "score": about.score,
+        "comparator": claim.comparator.name,
+        "comparator_score": claim.comparator.score,
+        "rows": claim.matching_unit.rows,
+        "groups": claim.matching_unit.groups,
+        "statement": claim.statement,
+        "falsifier": claim.falsifier.test,
+        "limits": list(claim.limits),
+        "evidence": claim.provenance.evidence,
+    }

@@ -1,7 +1,8 @@
 """Numbers and names as the records write them. Limits are rounded outwards, never inwards."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 
 from probeaudit.v1 import fitting_pb2
 from probeaudit.v1.claim_pb2 import Claim, Contrast
@@ -12,6 +13,10 @@ METRIC_NAMES = {
     fitting_pb2.METRIC_BALANCED_ACCURACY: "balanced accuracy",
     fitting_pb2.METRIC_MEAN: "mean score",
 }
+
+
+# Control characters, those that reorder the text around them, and those that XML forbids.
+_UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
 def decimals(margin: float) -> int:
@@ -50,3 +55,20 @@ def shared_limits(claims: Sequence[Claim]) -> list[str]:
     if len(claims) < 2:
         return []
     return [limit for limit in claims[0].limits if all(limit in claim.limits for claim in claims)]
+
+
+def visible(text: str, *, keep: str = "") -> str:
+    """Spells out each character that would act and not show, but for those in `keep`."""
+    return _UNSEEN.sub(lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
+
+
+def clipped(text: str, most: int) -> str:
+    """One line of at most so many characters. Names tend to differ at their ends, so the middle goes."""
+    line = visible(text)
+    return line if len(line) <= most else f"{line[: most // 2]}…{line[most // 2 + 1 - most :]}"
+
+
+def with_keys(sentence: str, text: Callable[[str], str], key: Callable[[str], str]) -> list[str]:
+    """Sets a sentence's pieces in some markup. It names a study's keys between backticks."""
+    pieces = re.split(r"(?<!`)`([a-z][a-z_.: ]*)`(?!`)", sentence)
+    return [(key if place % 2 else text)(piece) for place, piece in enumerate(pieces)]

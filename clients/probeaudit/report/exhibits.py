@@ -1,12 +1,22 @@
 """What a report shows beside the records."""
 
 import io
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import matplotlib
+import matplotlib.style
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+from probeaudit.claims.phrases import visible
+
+WIDTH = 7.5
+"""Of a figure, in inches."""
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+PROBE_COLOUR, SURFACE_COLOUR, *OTHER_COLOURS = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9"
 
 # Users' text is drawn as it is, never read as TeX, and the same result gives the same bytes.
 STYLE: dict[Any, Any] = {
@@ -14,6 +24,10 @@ STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "probeaudit",
     "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans"],
+    "legend.frameon": False,
+    "axes.prop_cycle": cycler(color=[PROBE_COLOUR, SURFACE_COLOUR, *OTHER_COLOURS]),
+    "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "figure.constrained_layout.use": True,
@@ -31,8 +45,17 @@ class Exhibit:
     """The header, then the rows."""
 
 
+@contextmanager
+def styled() -> Iterator[None]:
+    """STYLE, whatever the caller's own settings are."""
+    with matplotlib.style.context(STYLE, after_reset=True), warnings.catch_warnings():
+        # The file holds text, not outlines, so the reader's own fonts draw what this one lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        yield
+
+
 def as_svg(figure: Figure) -> bytes:
-    out = io.BytesIO()
-    with matplotlib.rc_context(STYLE):
+    out = io.StringIO()
+    with styled():
         figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
-    return out.getvalue()
+    return visible(out.getvalue(), keep="\n").encode()

@@ -1,34 +1,46 @@
 """report.html: one file, with no script and nothing to fetch."""
 
+import base64
+
 import jinja2
+from markupsafe import Markup
 
 from probeaudit.claims import phrases
-from probeaudit.v1.claim_pb2 import Kind, Outcome, Registration
+from probeaudit.report import matrix as matrices
+from probeaudit.report.gallery import Gallery
+from probeaudit.v1.claim_pb2 import Registration
 from probeaudit.v1.model_pb2 import Dtype
-from probeaudit.v1.result_pb2 import Findings
 from probeaudit.v1.study_pb2 import IntervalMethod
 
 
-def render_page(findings: Findings) -> str:
+def render_page(matrix: matrices.Matrix, gallery: Gallery, *, framed: bool = False) -> str:
+    """`framed` is for the `srcdoc` of a frame."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("probeaudit.report"),
         autoescape=True,
+        finalize=_visible,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    pages.globals.update(questions=matrices.QUESTIONS, tones=matrices.TONES, counted=phrases.counted)
     pages.filters.update(
-        kind=lambda number: phrases.short_name(Kind.Name(number)),
-        outcome=lambda number: phrases.short_name(Outcome.Name(number)),
         registration=lambda number: phrases.short_name(Registration.Name(number)).lower(),
         dtype=lambda number: phrases.short_name(Dtype.Name(number)).lower(),
         method=lambda number: IntervalMethod.Name(number).rpartition("_")[2].lower(),
         metric=phrases.METRIC_NAMES.get,
         limits=phrases.limits,
+        clipped=phrases.clipped,
         score="{:.3f}".format,
         signed="{:+.3f}".format,
         thousands="{:,}".format,
+        keys=lambda note: Markup().join(phrases.with_keys(note, str, Markup("<code>{}</code>").format)),
+        # As an image, a figure can run no script and its ids meet no other's.
+        embedded=lambda name: f"data:image/svg+xml;base64,{base64.b64encode(gallery.figures[name]).decode()}",
     )
-    return pages.get_template("report.html").render(
-        findings=findings, warnings=phrases.shared_limits(findings.claims)
-    )
+    return pages.get_template("report.html").render(matrix=matrix, gallery=gallery, framed=framed)
+
+
+def _visible(value: object) -> object:
+    # Keeps the type, since Markup is a str that must not be escaped again.
+    return type(value)(phrases.visible(value, keep="\t\r\n")) if isinstance(value, str) else value

@@ -1,55 +1,95 @@
 """The claim matrix and progress bars, in a terminal."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
-from probeaudit.claims.phrases import limits, shared_limits, short_name
-from probeaudit.v1.claim_pb2 import Claim, Kind, Outcome
+from probeaudit.claims.phrases import visible
+from probeaudit.report.matrix import COLUMNS, Entry, Matrix, Row
+from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE, Claim
 from probeaudit.v1.orchestrator_pb2 import Operation, Team
+from probeaudit.v1.result_pb2 import Findings
 
 _COLOURS = {"SUPPORTED": "green", "BOUNDED": "blue", "INCONCLUSIVE": "yellow", "CONFOUNDED": "red"}
+_MOST_IN_FULL = 8
+_LEAST_WIDTH = 72
 
 
 def plain(text: str, style: str = "") -> Text:
     """Users' text, with no markup read in it and no control character left to drive the terminal."""
-    return Text(re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text), style)
+    return Text(visible(text), style)
 
 
 def print_claims(claims: Sequence[Claim]) -> None:
-    console = Console(highlight=False)
-    table = Table(
-        "claim", "outcome", "score", "against", "difference", "interval", box=box.SIMPLE_HEAD, padding=0
-    )
-    for claim in claims:
-        outcome = short_name(Outcome.Name(claim.outcome))
-        table.add_row(
-            f"{short_name(Kind.Name(claim.kind))} ",
-            Text(f"{outcome} ", f"bold {_COLOURS.get(outcome, '')}"),
-            f"{claim.estimand.score:.3f} ",
-            f"{claim.comparator.score:.3f}",
-            f" {claim.estimate:+.3f}",
-            f" {limits(claim, claim.estimand.margin)}",
-        )
-    console.print(table)
+    """Records that come from no study."""
+    print_findings(Findings(claims=claims))
 
-    shared = shared_limits(claims)
-    for claim in claims:
-        console.print(
-            Text.assemble((f"{short_name(Kind.Name(claim.kind))}. ", "bold"), plain(claim.statement))
-        )
-        for limit in claim.limits:
-            if limit not in shared:
-                console.print(plain(f"- {limit}", "dim"))
-        console.print(plain(f"- Falsifier: {claim.falsifier.test}", "dim"), end="\n\n")
-    for limit in shared:
+
+def print_findings(findings: Findings) -> None:
+    """The matrix, then a few records in full or, of many, those whose numbers must not be read."""
+    console, matrix = Console(highlight=False), Matrix(findings)
+    console.width = max(console.width, _LEAST_WIDTH)
+    _print_matrix(console, matrix)
+    if len(findings.claims) <= _MOST_IN_FULL:
+        for row, entry, claim in matrix.records():
+            console.print(Text.assemble(plain(f"{row.name(entry)}. ", "bold"), plain(claim.statement)))
+            for limit in claim.limits:
+                if limit not in matrix.shared_limits:
+                    console.print(plain(f"- {limit}", "dim"))
+            console.print(plain(f"- Falsifier: {claim.falsifier.test}", "dim"), end="\n\n")
+    else:
+        _print_obstacles(console, matrix)
+    for limit in matrix.shared_limits:
         console.print(Text.assemble(("Note: ", "bold yellow"), plain(limit)))
+    for note in matrix.notes():
+        console.print(plain(note))
+
+
+def _print_matrix(console: Console, matrix: Matrix) -> None:
+    """A table for each row, so that its heading may be as wide as the terminal."""
+    tables = [(row, list(_lines(row))) for row in matrix.rows]
+    every = [COLUMNS, *(line for _, lines in tables for line in lines)]
+    widths = [max(map(cell_len, column)) for column in zip(*every, strict=True)]
+    widths[0] = min(widths[0], max(console.width - sum(widths[1:]) - 2 * len(widths[1:]), 14))
+    for place, (row, lines) in enumerate(tables):
+        columns = (
+            Column(name, width=width, overflow="fold") for name, width in zip(COLUMNS, widths, strict=True)
+        )
+        table = Table(*columns, box=None, pad_edge=False, show_header=not place)
+        for name, status, *numbers in lines:
+            style = f"bold {_COLOURS.get(status, '')}" if status.isupper() else "dim"
+            table.add_row(Text(name), Text(status, style), *numbers)
+        console.print()
+        if row.label:
+            console.print(plain(row.label, "bold underline"))
+        console.print(table)
+    console.print()
+
+
+def _lines(row: Row) -> Iterator[Sequence[str]]:
+    for kind, entries in row.cells.items():
+        if entries[0].variant:
+            yield (kind, *[""] * (len(COLUMNS) - 1))
+        for entry in entries:
+            yield (f"  {visible(entry.variant)}" if entry.variant else kind, entry.status, *entry.numbers)
+
+
+def _print_obstacles(console: Console, matrix: Matrix) -> None:
+    alike: dict[str, list[tuple[Row, Entry]]] = {}
+    for row, entry, claim in matrix.records():
+        if claim.outcome in (OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE):
+            alike.setdefault(claim.statement, []).append((row, entry))
+    # Confounded ones sort first.
+    in_order = sorted(alike.items(), key=lambda item: item[1][0][1].status)
+    for statement, ((row, entry), *others) in in_order[:_MOST_IN_FULL]:
+        where = row.name(entry) + f", and {len(others):,} more" * bool(others)
+        console.print(Text.assemble(plain(f"{where}. ", "bold"), plain(statement)), end="\n\n")
+    console.print("The report has every record's statement, limits and falsifier.")
 
 
 def team_line(team: Team) -> str:

@@ -1,0 +1,80 @@
+"""One probe's score by layer, beside its controls and the surface."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from probeaudit.claims import columns
+from probeaudit.claims.held_out import HeldOut
+from probeaudit.claims.phrases import METRIC_NAMES
+from probeaudit.report.exhibits import OTHER_COLOURS, PROBE_COLOUR, SURFACE_COLOUR, WIDTH, Exhibit
+from probeaudit.v1.claim_pb2 import KIND_SELECTIVITY, Claim
+
+_LINES = {
+    "surface": (SURFACE_COLOUR, "-"),
+    "surface, up to the site": (SURFACE_COLOUR, "--"),
+    "control task": (OTHER_COLOURS[0], "-."),
+    "permuted labels": (OTHER_COLOURS[1], "--"),
+    "chance": ("0.3", ":"),
+}
+
+
+def exhibit(held_out: HeldOut, claims: Sequence[Claim], *, drawn: bool) -> Exhibit:
+    """`claims` are this run's."""
+
+    def score(column: str) -> float | None:
+        return held_out.answers(column).score(held_out.metric) if column in held_out.evidence else None
+
+    control = next((claim.comparator.score for claim in claims if claim.kind == KIND_SELECTIVITY), None)
+    scores = [score(columns.SURFACE), score(columns.SURFACE_TO_SITE), control, score(columns.PERMUTED)]
+    found = zip(_LINES, [*scores, held_out.against_chance.score], strict=True)
+    levels = {name: level for name, level in found if level is not None}
+    chosen = Counter(fold.layer for fold in held_out.run.folds)
+    table = [["layer", "validation", "test", "folds that chose it"]]
+    table += [
+        [
+            f"{each.layer}{' (degenerate)' * each.degenerate}",
+            f"{each.validation_score:.3f}",
+            f"{each.test_score:.3f}",
+            str(chosen[each.layer] or ""),
+        ]
+        for each in held_out.run.layers
+    ]
+    table += [[name, "", f"{level:.3f}", ""] for name, level in levels.items()]
+    return Exhibit(
+        "Score by layer",
+        "Descriptive only: no layer was chosen on these test scores. The controls were run at the chosen "
+        "layers, and are drawn as levels.",
+        _curve(held_out, levels) if drawn else None,
+        table,
+    )
+
+
+def _curve(held_out: HeldOut, levels: Mapping[str, float]) -> Figure:
+    figure = Figure(figsize=(WIDTH, 2.7))
+    axes, layers = figure.subplots(), sorted(held_out.run.layers, key=lambda each: each.layer)
+    numbers = [each.layer for each in layers]
+    # A line across layers that were not probed would show scores that nobody measured.
+    line = "-" if numbers[-1] - numbers[0] < len(numbers) else ""
+    validation, test = [each.validation_score for each in layers], [each.test_score for each in layers]
+    axes.plot(numbers, test, f"o{line}", color=PROBE_COLOUR, markersize=3, label="probe, test", zorder=3)
+    axes.plot(numbers, validation, f".{line}", color=PROBE_COLOUR, alpha=0.35, label="probe, validation")
+    chosen = {fold.layer for fold in held_out.run.folds}
+    for name, marker, marked in (
+        ("chosen by a fold", "o", [each for each in layers if each.layer in chosen]),
+        ("degenerate", "x", [each for each in layers if each.degenerate]),
+    ):
+        if marked:
+            points = [each.layer for each in marked], [each.test_score for each in marked]
+            axes.plot(
+                *points, marker, color="0.1", markerfacecolor="none", markersize=8, label=name, zorder=4
+            )
+    for name, level in levels.items():
+        colour, style = _LINES[name]
+        axes.axhline(level, color=colour, linestyle=style, linewidth=1.3, label=f"{name}: {level:.3f}")
+    axes.set(xlabel="layer", ylabel=METRIC_NAMES[held_out.metric], ylim=(0, 1.04))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    figure.legend(loc="outside right upper", fontsize=8)
+    return figure

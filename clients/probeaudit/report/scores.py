@@ -1,0 +1,136 @@
+"""Bar charts of held-out scores: the probe beside the surface, and beside itself after each renaming."""
+
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from probeaudit.claims import columns
+from probeaudit.claims.held_out import HeldOut
+from probeaudit.claims.phrases import METRIC_NAMES, clipped, limits
+from probeaudit.report.exhibits import WIDTH, Exhibit
+from probeaudit.report.matrix import outcome_name
+from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE, Claim, Contrast
+from probeaudit.v1.fitting_pb2 import METRIC_ACCURACY
+
+_MOST_BARS = 48
+_AGAINST_SURFACE = {"probe": columns.PROBE, "surface": columns.SURFACE}
+_RENAMED = {
+    "before": columns.PROBE,
+    "refitted": columns.REFITTED,
+    "frozen": columns.FROZEN,
+    "layer 0, refitted": columns.at_layer_0(columns.REFITTED),
+    "new name alone": columns.NEW_NAME,
+}
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Some held-out rows, with a record that was made from them."""
+
+    label: str
+    held_out: HeldOut
+    claim: Claim
+
+
+def against_surface(cells: Sequence[Scored]) -> Iterator[Exhibit]:
+    return _exhibits(
+        "The probe and the surface",
+        "The surface is the classifier without a model that each fold chose on its validation rows.",
+        cells,
+        _AGAINST_SURFACE,
+    )
+
+
+def renamed(cells: Sequence[Scored]) -> Iterator[Exhibit]:
+    return _exhibits(
+        "Before and after renaming",
+        "Where the new name alone beats guessing, the renaming has put the label into the names.",
+        cells,
+        _RENAMED,
+    )
+
+
+def _guesses(held_out: HeldOut) -> tuple[float, float]:
+    """The scores of a random guess and of the majority guess."""
+    truth, metric = held_out.truth, held_out.metric
+    random = truth.uniform_rate() if metric == METRIC_ACCURACY else held_out.against_chance.score
+    return random, truth.majority().score(metric)
+
+
+def _exhibits(title: str, note: str, cells: Sequence[Scored], series: Mapping[str, str]) -> Iterator[Exhibit]:
+    step = _MOST_BARS // len(series)
+    for start in range(0, len(cells), step):
+        some = cells[start : start + step]
+        scores = {
+            name: [_score(cell.held_out, column) for cell in some]
+            for name, column in series.items()
+            if any(column in cell.held_out.evidence for cell in some)
+        }
+        guesses = [_guesses(cell.held_out) for cell in some]
+        table = [["rows", "count", *scores, "random guess", "majority guess"]]
+        table += [
+            [
+                _label(cell),
+                f"{len(cell.held_out.groups):,}",
+                *(_written(each[place]) for each in scores.values()),
+                *(f"{guess:.3f}" for guess in guesses[place]),
+            ]
+            for place, cell in enumerate(some)
+        ]
+        yield Exhibit(
+            title + ", continued" * bool(start),
+            f"{note} Each score has its own {100 * some[0].held_out.uncertainty.level:g}% interval. The "
+            "records compare them row by row, so do not judge by whether these overlap.",
+            _bars(some, scores, guesses),
+            table,
+        )
+
+
+def _score(held_out: HeldOut, column: str) -> Contrast | None:
+    """As its difference from zero."""
+    return held_out.between(column, held_out.answers(column), 0.0) if column in held_out.evidence else None
+
+
+def _written(score: Contrast | None) -> str:
+    return f"{score.estimate:.3f} ({limits(score, 1).replace('+', '')})" if score else ""
+
+
+def _label(cell: Scored, most: int = 200) -> str:
+    void = cell.claim.outcome in (OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE)
+    return clipped(cell.label or "all rows", most) + f" ({outcome_name(cell.claim.outcome)})" * void
+
+
+def _bars(
+    cells: Sequence[Scored],
+    scores: Mapping[str, Sequence[Contrast | None]],
+    guesses: Sequence[tuple[float, float]],
+) -> Figure:
+    figure = Figure(figsize=(WIDTH, 0.85 + len(cells) * (0.12 + 0.16 * len(scores))))
+    axes, places, height = figure.subplots(), np.arange(len(cells)), 0.76 / len(scores)
+    handles = []
+    for number, (name, each) in enumerate(scores.items()):
+        lower, score, upper = np.array(
+            [(s.lower, s.estimate, s.upper) if s else [np.nan] * 3 for s in each]
+        ).T
+        at = places + (number - (len(scores) - 1) / 2) * height
+        handles.append(axes.barh(at, score, height, label=name))
+        axes.hlines(at, lower, upper, color="0.1", linewidth=1)
+    lines = [
+        axes.vlines(
+            rates, places - 0.46, places + 0.46, color="0.1", linewidth=1.1, linestyle=way, label=name
+        )
+        for rates, name, way in zip(
+            np.transpose(guesses), ("random guess", "majority guess"), ("dotted", "dashed"), strict=True
+        )
+    ]
+    axes.set_yticks(places, [textwrap.fill(_label(cell, 50), 34) for cell in cells], fontsize=8)
+    axes.tick_params(axis="y", length=0)
+    axes.set(xlim=(0, 1.005), ylim=(len(cells) - 0.5, -0.5))
+    axes.set_xlabel(f"held-out {METRIC_NAMES[cells[0].held_out.metric]}")
+    axes.grid(axis="x", color="0.92")
+    axes.set_axisbelow(True)
+    figure.legend(handles=[*handles, *lines], loc="outside upper right", ncols=4, fontsize=8)
+    return figure
