@@ -9,7 +9,7 @@ import numpy as np
 from calibration.cases import Case, Reading, Simulation, Truths
 from calibration.paired import DIFFERENCE, read_difference
 from calibration.populations import Classifier, Groups, draw_labels, even
-from probeaudit.claims.columns import LABEL
+from probeaudit.claims.columns import GIVEN, LABEL
 from probeaudit.claims.contrasts import contrast_answers
 from probeaudit.claims.guesses import Truth
 from probeaudit.v1.fitting_pb2 import METRIC_ACCURACY, METRIC_BALANCED_ACCURACY, METRIC_MACRO_F1, Metric
@@ -24,10 +24,13 @@ class Classifiers(Simulation):
     shares: tuple[float, ...] = even(4)
     metric: Metric.ValueType = METRIC_MACRO_F1
     label_by_group: bool = False
+    conditions: int = 1
+    """The classes fall into so many equal sets, and chance is told each row's."""
     easy: bool = False
 
     def truths(self) -> Truths:
-        guess = max(self.shares) if self.metric == METRIC_ACCURACY else 1 / len(self.shares)
+        weights = self.shares if self.metric == METRIC_ACCURACY else even(len(self.shares))
+        guess = float(np.reshape(weights, (-1, self.conditions)).max(axis=0).sum())
         rival = guess if self.b is None else Classifier(self.b).score(self.shares, self.metric)
         return {DIFFERENCE: Classifier(self.a).score(self.shares, self.metric) - rival}
 
@@ -36,11 +39,11 @@ class Classifiers(Simulation):
         units = groups if self.label_by_group else np.arange(len(groups))
         labels = draw_labels(random, self.shares, int(units[-1]) + 1)[units]
         a = Classifier(self.a).answer(random, self.groups, groups, labels, classes)
-        b = (
-            Truth({LABEL: list(map(str, labels))}, list(map(str, range(classes)))).chance(self.metric)
-            if self.b is None
-            else Classifier(self.b).answer(random, self.groups, groups, labels, classes)
-        )
+        if self.b is None:
+            evidence = {LABEL: list(map(str, labels)), GIVEN: list(map(str, labels % self.conditions))}
+            b = Truth(evidence, list(map(str, range(classes)))).chance(self.metric)
+        else:
+            b = Classifier(self.b).answer(random, self.groups, groups, labels, classes)
         return read_difference(
             partial(contrast_answers, "b", a, b, groups, self.metric),
             truths[DIFFERENCE],
@@ -86,6 +89,11 @@ CASES = [
     Case("chance_f1_at_margin", Classifiers(Groups(20, 5, together=0.5), 0.27, None)),
     Case("chance_accuracy_null", Classifiers(Groups(50, 2), (0.85, 0.35), None, (0.7, 0.3), _ACCURACY)),
     Case("chance_accuracy_even", Classifiers(Groups(100), 0.3, None, even(4), _ACCURACY)),
+    Case(
+        "chance_accuracy_given",
+        Classifiers(Groups(100), 0.35, None, even(12), _ACCURACY, conditions=4),
+        quick=100,
+    ),
     Case("chance_balanced_null", Classifiers(Groups(100), 0.25, None, _RARE, _BALANCED), quick=200),
     Case("chance_rare", Classifiers(Groups(100), 0.7, None, _RARE)),
     Case("chance_32_classes", Classifiers(Groups(130), 0.6, None, even(32))),

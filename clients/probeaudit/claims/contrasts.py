@@ -124,14 +124,19 @@ def _together(differences: Reals, groups: Ints) -> float:
 
 
 def _majority_luck(guess: Answers, members: Reals) -> float:
-    """If `guess` always names the commonest class, how far that leads the classes it cannot be told from.
+    """If `guess` names the commonest class, how far that leads the classes it cannot be told from.
 
-    Among classes that are equally common one leads by luck, so its rate is too high for new rows.
-    `members` is [groups, classes].
+    Among classes that are equally common one leads by luck, so its rate is too high for new rows. A guess
+    that knows each row's condition has one such class in each. `members` is [groups, classes].
     """
-    rows = members.sum(axis=0)
-    if np.ptp(guess.predicted) or guess.predicted[0] != rows.argmax():
+    answer_to = np.full(guess.classes, -1)
+    answer_to[guess.truth] = guess.predicted
+    if (answer_to[guess.truth] != guess.predicted).any():
         return 0.0
-    leads = members[:, [rows.argmax()]] - members
-    lead = leads.sum(axis=0)
-    return float(lead[lead <= 2 * np.sqrt(np.sum(leads**2, axis=0))].mean() / rows.sum())
+    luck = 0.0
+    for named in np.flatnonzero(answer_to == np.arange(guess.classes)):
+        leads = members[:, [named]] - members[:, answer_to == named]
+        lead = leads.sum(axis=0)
+        if lead.min() >= 0:
+            luck += lead[lead <= 2 * np.sqrt(np.sum(leads**2, axis=0))].mean()
+    return luck / len(guess.truth)
