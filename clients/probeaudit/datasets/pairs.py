@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from probeaudit.datasets import _cells
-from probeaudit.datasets.checks import _check_all_or_none, _check_ids, _check_line_ends
+from probeaudit.datasets.checks import check_all_or_none, check_ids, check_line_ends
 from probeaudit.datasets.located import Located
 from probeaudit.datasets.tables import Source, Table, read_table
 from probeaudit.errors import InputError
@@ -39,9 +39,9 @@ def check_patch_rows(rows: Sequence[PatchRow]) -> None:
             raise InputError(fault, row=index)
     for side in ("clean", "corrupt"):
         prompts = [_as_probe_row(row, side) for row in rows]
-        _check_ids(prompts)
-        _check_all_or_none(prompts)
-        _check_line_ends(prompts)
+        check_ids(prompts)
+        check_all_or_none(prompts)
+        check_line_ends(prompts)
 
 
 def write_patch_rows(rows: Iterable[PatchRow], path: str | os.PathLike[str]) -> None:
