@@ -56,6 +56,15 @@ def test_a_probe_equals_a_plain_pipeline(pca, balanced):
     assert np.mean(found == expected) >= 0.995
 
 
+def test_components_of_more_features_than_rows_equal_a_plain_pipelines():
+    features, labels = problem()
+    features = features @ np.random.default_rng(0).normal(size=(20, 180)).astype(np.float32)
+    expected = cross_val_predict(
+        plain_probe(4, C=0.1), features.astype(float), labels, groups=PARTS, cv=LeaveOneGroupOut()
+    )
+    assert np.mean(predictions(fit(features, labels, c=0.1, pca=4)) == expected) >= 0.995
+
+
 def test_shared_inner_fits_choose_as_a_plain_nested_search_does():
     features, labels = problem(1)
     grid = {"logisticregression__C": [0.001, 0.01, 0.1, 1.0]}

@@ -74,12 +74,12 @@ def _validate(learner: Learner, outers: Sequence[Sequence[_Outer]], threads: Exe
             for part, rest in _holdouts(outer.split):
                 asked[rest].add(part)
         shifts = {shift for outer in splits for shift in outer.priors.shifts()}
-        for rest, parts in asked.items():
+        for rest, held_out in asked.items():
             train = task.rows_in(rest)
             priors = Priors(task, train)
             inners.append((task, rest, priors, shifts, tallied))
             problems.append(
-                Problem(train, priors.labels, task.rows_in(parts), learner.settings, task.balanced)
+                Problem(train, priors.labels, task.rows_in(held_out), learner.settings, task.balanced)
             )
 
     paths = learner.fit(problems, threads)

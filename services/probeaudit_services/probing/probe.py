@@ -14,13 +14,15 @@ from numpy.typing import ArrayLike
 from probeaudit.claims.metrics import Ints, Reals, ratio
 from probeaudit.tensors import Floats
 from probeaudit_services.fitting.problems import Linear, Problem, Scores
-from probeaudit_services.fitting.scaling import Scaling
-from probeaudit_services.probing.solver import Rows, solve
+from probeaudit_services.fitting.scaling import Scaling, blocks
+from probeaudit_services.probing.solver import Rows, principal, solve
 
 _CS = (0.001, 0.01, 0.1, 1.0)
 
-_MOST_CELLS = 1 << 23
-"""Classes × regressions × (rows + features) in one stack. The solver holds about ten such arrays."""
+_FAR = 6
+"""Standard deviations."""
+_MOST_CELLS = 1 << 24
+"""Classes × regressions × (rows + features) over the stacks in work. The solver holds ten such arrays."""
 _WORTH_A_THREAD = 1 << 24
 """The multiplications in a step from which two threads beat one."""
 
@@ -98,9 +100,9 @@ class Probe:
     ) -> Iterator[tuple[_Regression, tuple[Linear, bool]]]:
         groups = _by_training_rows(problems)
         trains = [same[0].train for same in groups]
-        scalings = list(threads.map(lambda train: Scaling.of(self._features[train]), trains))
+        scalings = list(threads.map(lambda train: Scaling.of(self._features, train), trains))
         space = threads.submit(self._space, trains, _narrowest(scalings)).result()
-        by_classes = defaultdict(list)
+        by_classes: defaultdict[int, list[_Regression]] = defaultdict(list)
         for same, scaling in zip(groups, scalings, strict=True):
             own = space.factor_for(scaling)
             for problem in same:
@@ -112,25 +114,27 @@ class Probe:
     def _space(self, trains: Sequence[Ints], scaling: Scaling) -> _Space:
         members = np.unique(np.concatenate(trains))
         if self._reduces(trains[0]):
-            values = self._tensor(scaling(self._features[members]))
-            components = torch.linalg.svd(values, full_matrices=False).Vh[: self._pca].T
+            values = self._tensor(scaling(self._features, members))
+            components = _leading_axes(values)[:, : self._pca]
             return _Space(
-                members, scaling, components.double().numpy(force=True), Rows.of(values @ components)
+                members,
+                scaling,
+                components.double().numpy(force=True),
+                Rows.of(values @ components, far=math.inf),
             )
         # The final fits mostly have the same rows as the validation fits had.
         if not (self._latest and self._latest.serves(members, scaling)):
             self._latest = None
-            values = self._tensor(scaling(self._features[members]))
-            self._latest = _Space(members, scaling, None, Rows.of(values))
+            values = self._tensor(scaling(self._features, members))
+            self._latest = _Space(members, scaling, None, Rows.of(values, far=_FAR))
         return self._latest
 
     def _cut(self, alike: list[_Regression], space: _Space) -> list[list[_Regression]]:
         """Into stacks that fit in memory, and that keep the threads equally busy."""
         rows, width = space.rows.values.shape
         columns = alike[0].problem.classes * len(alike)
-        count = math.ceil(columns * (rows + width) / _MOST_CELLS)
-        if self._device.type == "cpu":
-            count = max(count, min(self._stacks, columns * rows * width // _WORTH_A_THREAD))
+        count = math.ceil(columns * (rows + width) * self._stacks / _MOST_CELLS)
+        count = max(count, min(self._stacks, columns * rows * width // _WORTH_A_THREAD))
         size = math.ceil(len(alike) / count)
         return [alike[first : first + size] for first in range(0, len(alike), size)]
 
@@ -145,7 +149,7 @@ class Probe:
         factors = np.stack([each.factor for each in stack])
         # For two classes scikit-learn penalises the difference of their weights, which is twice as much.
         penalties = [(2 if classes == 2 else 1) / (each.c * len(each.problem.train)) for each in stack]
-        solved = solve(space.rows, *map(self._tensor, (shares, factors, penalties)))
+        solved = solve(space.rows, self._tensor(shares), self._tensor(factors), self._tensor(penalties))
 
         coefficients = solved.coefficients.double().numpy(force=True)
         weights, biases = coefficients[..., :-1] * factors[:, None], coefficients[..., -1]
@@ -161,7 +165,8 @@ class Probe:
     def _odds(self, asked: Ints, path: Sequence[Linear]) -> Reals:
         """[classifiers, rows, classes]. Raw features need double precision: their mean may dwarf the rest."""
         weights = np.concatenate([linear.weights for linear in path])
-        odds = self._features[asked] @ weights.T + np.concatenate([linear.biases for linear in path])
+        odds = np.concatenate([self._features[rows] @ weights.T for rows in blocks(asked, weights.shape[1])])
+        odds += np.concatenate([linear.biases for linear in path])
         return np.stack(np.split(odds, len(path), axis=1))
 
     def _tensor(self, array: ArrayLike) -> torch.Tensor:
@@ -173,6 +178,12 @@ def _by_training_rows(problems: Sequence[Problem]) -> list[list[Problem]]:
     for problem in problems:
         same[problem.train.tobytes()].append(problem)
     return list(same.values())
+
+
+def _leading_axes(values: torch.Tensor) -> torch.Tensor:
+    if len(values) < values.shape[1]:
+        return torch.t(torch.linalg.svd(values, full_matrices=False).Vh)
+    return principal(values)[1].flip(1)
 
 
 def _narrowest(scalings: Sequence[Scaling]) -> Scaling:

@@ -23,14 +23,15 @@ _MOST_TASKS = 64
 class ProbingServicer:
     def __init__(self, *, threads: int, device: str = "cpu") -> None:
         self._threads = fitting_threads(threads)
-        self._device, self._thread_count = choose_device(device), threads
+        self._device = choose_device(device)
+        self._stacks = threads if self._device.type == "cpu" else 1
         self._versions = {"torch": version("torch")}
 
     def FitProbes(self, requests: Iterable[FitProbesRequest]) -> FitProbesResponse:
         plan, features = _receive(requests)
         tasks = [read_task(task, len(features), needs_test=not plan.keep_probes) for task in plan.tasks]
         probe = Probe(
-            features, c=plan.c or None, pca=plan.pca or None, device=self._device, stacks=self._thread_count
+            features, c=plan.c or None, pca=plan.pca or None, device=self._device, stacks=self._stacks
         )
         return FitProbesResponse(
             fits=fit_tasks(probe, tasks, self._threads, keep_probes=plan.keep_probes),

@@ -25,8 +25,6 @@ _ROUNDING = 2e-7
 _MOST_TRIALS = 20
 _FLAT = 0.3
 """A line search ends where the slope is down to this share of the first."""
-_FAR = 6
-"""Standard deviations, past which a value has no more say in the axes."""
 
 
 @dataclass(frozen=True)
@@ -46,20 +44,27 @@ class Rows:
     """[D]: the variance that stands for all other directions."""
 
     @classmethod
-    def of(cls, values: Tensor) -> "Rows":
+    def of(cls, values: Tensor, *, far: float) -> "Rows":
+        """Past `far`, a value has no more say in the axes: only some regressions may train on its row."""
         count, width = values.shape
-        near = values.clamp(-_FAR, _FAR)
+        near = values[:: max(1, count // (8 * width))].clamp(-far, far)
         # Further axes pay only where rows are many, and cost little there.
         rank = max(count // 12, 32)
         if rank < width:
-            sketch = torch.randn(count, rank, generator=torch.Generator().manual_seed(0)).to(values.device)
+            sketch = torch.randn(len(near), rank, generator=torch.Generator().manual_seed(0)).to(near.device)
             basis = torch.linalg.qr(torch.linalg.multi_dot([near.T, near, near.T, sketch])).Q
-            near = near @ basis
-        variances, axes = torch.linalg.eigh(near.T @ near / count)
-        del near
-        variances, axes = variances.clamp(min=0), basis @ axes if rank < width else axes
+            variances, axes = principal(near @ basis)
+            axes = basis @ axes
+        else:
+            variances, axes = principal(near)
         rest = pad(variances[0].expand(width), (0, 1), value=1)
         return cls(pad(values, (0, 1), value=1), pad(axes, (0, 0, 0, 1)), variances, rest)
+
+
+def principal(values: Tensor) -> tuple[Tensor, Tensor]:
+    """Centred rows' variances, smallest first, and the axes that they lie along, as columns."""
+    variances, axes = torch.linalg.eigh(values.T @ values / len(values))
+    return variances.clamp(min=0), axes
 
 
 @dataclass(frozen=True)

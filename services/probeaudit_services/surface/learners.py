@@ -80,8 +80,8 @@ class LinearFeatures(_OneByOne):
         self._features = features
 
     def path(self, problem: Problem) -> list[Scores]:
-        scaled = Scaling.of(self._features[problem.train])
-        return logistic_path(problem, scaled(self._features[np.concatenate([problem.train, problem.asked])]))
+        scaled = Scaling.of(self._features, problem.train)
+        return logistic_path(problem, scaled(self._features, np.concatenate([problem.train, problem.asked])))
 
 
 class BoostedFeatures(_OneByOne):

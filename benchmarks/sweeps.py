@@ -1,0 +1,127 @@
+"""The fits of a probe study, for any solver, and scikit-learn at its best as one."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed, parallel_config
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+from probeaudit.claims.columns import CONTROL_DRAWS
+from probeaudit.claims.metrics import Ints, numbered
+from probeaudit.datasets.code import label_code
+from probeaudit.datasets.rows import read_probe_rows
+from probeaudit.folds import nested_folds
+from probeaudit.tensors import Floats
+from probeaudit.v1.dataset_pb2 import ProbeRow
+from probeaudit.v1.fitting_pb2 import SplitFit, Task, TaskFit
+from probeaudit.v1.probing_pb2 import ProbePlan
+from probeaudit_services.fitting.nested import fit_tasks
+from probeaudit_services.fitting.problems import Learner, Problem, Scores
+from probeaudit_services.fitting.tasks import read_task
+from probeaudit_services.orchestrator.probe.controls import control_labels, permuted_labels, relabelled
+from probeaudit_services.surface.logistic import log_odds
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+Solver = Callable[[Sequence[tuple[Floats, ProbePlan]]], Sequence[Sequence[TaskFit]]]
+
+
+def example_rows(*, per_class: int) -> list[ProbeRow]:
+    """The file that ROWS names, or rows like those of `make run`, which takes 120 a class."""
+    if path := os.environ.get("ROWS"):
+        return list(read_probe_rows(path).rows)
+    return list(label_code(target="boolean", stdlib=True, max_chars=600, per_class=per_class).rows)
+
+
+def task_of(rows: Sequence[ProbeRow]) -> Task:
+    labels = numbered([row.label for row in rows])
+    parts, splits = nested_folds(labels, numbered([row.group or row.text for row in rows]), 5, seed=0)
+    return Task(labels=labels.tolist(), classes=labels.max() + 1, parts=parts.tolist(), splits=splits)
+
+
+def sweep(solver: Solver, rows: Sequence[ProbeRow], layers: Floats) -> Ints:
+    """Nested selection at every layer, then both controls. Returns predictions as [layers, rows]."""
+    task = task_of(rows)
+    fitted = [fits[0].splits for fits in solver([(layer, ProbePlan(tasks=[task])) for layer in layers])]
+    best = np.argmax([[fit.validation_score for fit in splits] for splits in fitted], axis=0)
+
+    def refit(fold: int, chosen: SplitFit, labellings: Iterable[Ints]) -> tuple[Floats, ProbePlan]:
+        tasks = (
+            relabelled(task, each, task.splits[fold], prior_shift=chosen.prior_shift) for each in labellings
+        )
+        return layers[best[fold]], ProbePlan(tasks=tasks, c=chosen.setting)
+
+    solver(
+        [
+            refit(fold, fitted[layer][fold], permuted_labels(task, fold, seed=0))
+            for fold, layer in enumerate(best)
+        ]
+    )
+    spans = [row.text[row.start : row.end] for row in rows]
+    first, *others = (
+        control_labels(np.array(task.labels), spans, seed=0, draw=draw) for draw in range(CONTROL_DRAWS)
+    )
+    tasks = [relabelled(task, first, split) for split in task.splits]
+    controls = solver(
+        [(layers[layer], ProbePlan(tasks=[each])) for layer, each in zip(best, tasks, strict=True)]
+    )
+    solver([refit(fold, fits[0].splits[0], others) for fold, fits in enumerate(controls)])
+    return np.stack([predictions(splits) for splits in fitted])
+
+
+def predictions(splits: Sequence[SplitFit]) -> Ints:
+    order = np.argsort([row for fit in splits for row in fit.rows])
+    return np.array([number for fit in splits for number in fit.predictions])[order]
+
+
+@dataclass(frozen=True)
+class PlainLearner:
+    """scikit-learn's logistic regression, each penalty starting from the one before."""
+
+    features: Any
+    scaler: Callable[[], Any]
+    settings: Sequence[float]
+    solver: str
+
+    def fit(self, problems: Sequence[Problem], threads: Executor) -> Iterable[Sequence[Scores]]:
+        # Controls share their training rows, and so their scaling.
+        train, known, scaler = None, None, self.scaler()
+        for problem in problems:
+            if train is None or not np.array_equal(train, problem.train):
+                train, known = problem.train, scaler.fit_transform(self.features[problem.train])
+            asked = scaler.transform(self.features[problem.asked])
+            model = LogisticRegression(solver=self.solver, max_iter=1000, warm_start=True)
+            fits = (model.set_params(C=c).fit(known, problem.labels) for c in problem.settings)
+            yield [Scores(log_odds(fit.decision_function(asked).reshape(asked.shape[0], -1))) for fit in fits]
+
+
+def plain_fits(learner: Learner, tasks: Sequence[Task]) -> list[TaskFit]:
+    """The product's own selection, so the baseline too shares inner fits between outer folds."""
+    with ThreadPoolExecutor(1) as unused:
+        return fit_tasks(learner, [read_task(task, len(task.labels)) for task in tasks], unused)
+
+
+def in_processes(work: Callable[..., Any], items: Iterable[Sequence[Any]]) -> list[Any]:
+    """One process a core, one thread a process. The processes stay for the next call."""
+    with parallel_config("loky", n_jobs=-1, inner_max_num_threads=1):
+        return list(Parallel(batch_size=1)(delayed(work)(*item) for item in items))
+
+
+def scikit_learn(solver: str) -> Solver:
+    def fit(features: Floats, sent: bytes) -> list[bytes]:
+        plan = ProbePlan.FromString(sent)
+        learner = PlainLearner(
+            features, StandardScaler, [plan.c] if plan.c else (0.001, 0.01, 0.1, 1), solver
+        )
+        return [each.SerializeToString() for each in plain_fits(learner, plan.tasks)]
+
+    def fit_all(plans: Sequence[tuple[Floats, ProbePlan]]) -> list[list[TaskFit]]:
+        done = in_processes(fit, [(features, plan.SerializeToString()) for features, plan in plans])
+        return [[TaskFit.FromString(each) for each in fits] for fits in done]
+
+    return fit_all
