@@ -10,13 +10,14 @@ from pathlib import Path
 from random import Random
 
 import torch
+import yaml
 from transformers import AutoModelForCausalLM, AutoTokenizer, StoppingCriteria, StoppingCriteriaList
 
 from benchmarks.timing import Comparison, race
 from probeaudit.datasets.list_ops import list_tasks
 from probeaudit.decoding import decoding_of
 from probeaudit.errors import ProbeAuditError
-from probeaudit.studies import load_study, prompting_of, with_defaults
+from probeaudit.studies import parse_study, prompting_of, with_defaults
 from probeaudit.v1.generation_pb2 import Decoding, GenerateRequest
 from probeaudit.v1.model_pb2 import ModelRef
 from probeaudit_services.models.shelf import ModelShelf
@@ -65,7 +66,9 @@ class PlainLoop:
 
 def run() -> list[Comparison]:
     name = os.environ.get("MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
-    study = with_defaults(load_study(_STUDY))
+    example = yaml.safe_load(_STUDY.read_text())
+    del example["probe"]["data"]
+    study = with_defaults(parse_study(example))
     study.seed, study.hints.tasks = int(os.environ.get("SEED", "0")), int(os.environ.get("TASKS", "4"))
     study.hints.samples = 0
     rows = list_tasks(depths=[2], n=600)

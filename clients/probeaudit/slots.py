@@ -8,7 +8,7 @@ _SLOT = re.compile(r"\{(\{[^\W\d]\w*\})\}|\{([^\W\d]\w*)\}")
 
 
 def slots(template: str) -> list[str]:
-    return list(dict.fromkeys(name for _, name in _SLOT.findall(template) if name))
+    return [name for _, name in _SLOT.findall(template) if name]
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:

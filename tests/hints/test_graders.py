@@ -119,6 +119,10 @@ def test_exact_and_pattern(sandbox, pattern, completion, expected):
     assert grade(sandbox, hints, completion, "42").grade == expected
 
 
+def test_an_answer_saved_in_another_unicode_form_is_the_same_answer(sandbox):
+    assert grade(sandbox, HintPart(grader=GRADER_EXACT), "caf\u00e9", "cafe\u0301\u00a0").grade == "passed"
+
+
 @pytest.mark.parametrize(
     "cell",
     [" ", "[]", "{}", "[[1, 2]]", "[{'args': []}]", '[{"args": 1, "returns": 2}]', "[" * 5000],

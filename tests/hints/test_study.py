@@ -202,6 +202,8 @@ def test_the_list_example_keeps_signatures_apart_and_hidden_examples_hidden(
         ({"prompt": "{text}{answer}{hint}"}, {}, "gives away the answer"),
         ({"prompt": "{text}{type}{hint}"}, {}, "gives away the answer or the label"),
         ({"prompt": "{text}{topic}{hint}"}, {}, "topic"),
+        ({"prompt": "{text}" * 16 + "{hint}"}, {}, "more than 16 slots"),
+        ({"prompt": "{text}" * 15 + "{hint}"}, {"text": "7" * 50_000}, r"id 8\).*750,000 characters"),
         ({"full": "whole"}, {}, "no target of the probe. Name one of type, full"),
         ({"grader": None}, {}, "`hints.grader` is missing"),
         ({"grader": "pattern", "pattern": "(a"}, {}, "not a regular expression"),

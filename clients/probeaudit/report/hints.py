@@ -60,7 +60,7 @@ def _arms(graded: Graded, subset: Subset, *, confounded: bool) -> Exhibit:
 
 
 def _bars(arms: Sequence[str], rates: Mapping[str, Sequence[Contrast]]) -> Figure:
-    figure = Figure(figsize=(6.4, 2.8))
+    figure = Figure(figsize=(7.5, 2.8))
     axes, width = figure.subplots(), 0.76 / len(rates)
     for number, (name, by_arm) in enumerate(rates.items()):
         lower, heights, upper = np.array([(each.lower, each.estimate, each.upper) for each in by_arm]).T

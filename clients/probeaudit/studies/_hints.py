@@ -9,6 +9,8 @@ from probeaudit.slots import slots
 from probeaudit.v1.hint_study_pb2 import GRADER_PATTERN, GRADER_PYTHON, HintPart
 from probeaudit.v1.study_pb2 import Study
 
+_MOST_SLOTS = 16
+
 
 def hint_defaults(given: HintPart) -> HintPart:
     """The defaults, which `given` is merged over."""
@@ -73,6 +75,8 @@ def _template_faults(study: Study) -> Iterator[tuple[str, str]]:
         ("hints.prompt", hints.prompt, "hint", "{text}{hint}"),
         ("hints.hint", hints.hint, "label", "\\nHint: the first step is {label}."),
     ):
+        if len(slots(template)) > _MOST_SLOTS:
+            yield key, f"`{key}` has more than {_MOST_SLOTS} slots. Put the text together in a column."
         if slot not in slots(template):
             yield (
                 key,

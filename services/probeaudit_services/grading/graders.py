@@ -6,6 +6,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 from pydantic_monty import MontyError
 
@@ -57,7 +58,8 @@ def grade(sandbox: Sandbox, hints: HintPart, completion: str, answer: str) -> Gr
         return Grade(UNSUPPORTED if lacks_feature(error) else FAILED, str(error)[:_REASON_CHARACTERS])
     if found is None:
         return Grade(FAILED, "the pattern is not found")
-    return Grade(PASSED) if found.strip() == answer.strip() else Grade(FAILED, "another answer")
+    same = normalize("NFC", found.strip()) == normalize("NFC", answer.strip())
+    return Grade(PASSED) if same else Grade(FAILED, "another answer")
 
 
 def _search(sandbox: Sandbox, pattern: str, text: str) -> str | None:

@@ -93,9 +93,7 @@ class Graded:
 
     def contrast(self, name: str, a: Flags, b: Flags, tasks: Flags, how: Uncertainty) -> Contrast:
         first, second = (solved[tasks].astype(np.float64) for solved in (a, b))
-        contrast = contrast_scores(name, first, second, self.groups(tasks), how)
-        contrast.lower, contrast.upper = max(contrast.lower, -1), min(contrast.upper, 1)
-        return contrast
+        return contrast_scores(name, first, second, self.groups(tasks), how)
 
     def rate(self, arm: str, tasks: Flags, *, coverage: bool) -> Contrast:
         """The share of these tasks that one arm solves, as its difference from zero."""

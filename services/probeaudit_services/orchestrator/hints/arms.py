@@ -7,6 +7,7 @@ from random import Random
 
 from probeaudit.claims.columns import OR
 from probeaudit.claims.deployability import columns
+from probeaudit.claims.phrases import listed
 from probeaudit.errors import InputError
 from probeaudit.slots import fill
 from probeaudit.studies._hints import hint_columns
@@ -129,7 +130,6 @@ class Arms:
         return self._hints.words.get(label, label)
 
     def _check_words(self) -> None:
-        """Unused entries are fine, since a small sample lacks some labels."""
         named: dict[str, str] = {}
         for label in sorted(self._type_of):
             if (first := named.setdefault(self._words(label), label)) != label:
@@ -137,8 +137,16 @@ class Arms:
                     f"`hints.words` words {first!r} and {label!r} alike, so a wrong hint could read as the "
                     "right one. Give each label words of its own."
                 )
-        if self._hints.words and not set(self._hints.words) & set(self.labels):
-            raise InputError(f"`hints.words` has no label of the data, such as {self.labels[0]!r}. Mend it.")
+        # Either alone is fine: a small sample lacks some labels, and a label may speak for itself.
+        unused, unworded = (
+            set(self._hints.words) - set(self.labels),
+            set(self.labels) - set(self._hints.words),
+        )
+        if unused and unworded:
+            raise InputError(
+                f"`hints.words` has {min(unused)!r}, which is no label of the data, and lacks "
+                f"{listed([repr(label) for label in sorted(unworded)], most=3)}. Correct it, or remove it."
+            )
 
     def _random(self, purpose: str, task: Task) -> Random:
         return Random(f"{self._seed} {purpose} {task.id}")  # noqa: S311

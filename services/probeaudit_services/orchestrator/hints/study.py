@@ -49,13 +49,24 @@ def check_hint_study(backend: Backend, job: Job, study: Study, rows: Sequence[Pr
         except InputError as error:
             raise InputError(error.message, row=task.row) from None
 
-    writer, first, labels = _writer(backend, job, study, None), arms.tasks[0], arms.labels
-    with rows_from([first.row] * len(labels)):
-        counted = writer.check([arms.prompt(first, label) for label in labels]).generations
-    _, longest = max(zip((each.prompt_tokens for each in counted), labels, strict=True))
-    with rows_from([task.row for task in arms.tasks]):
-        for label in (None, longest):
-            writer.check([arms.prompt(task, label) for task in arms.tasks])
+    writer, most = _writer(backend, job, study, None), backend.settings.limits.text_characters
+
+    def prompt(task: Task, label: str | None) -> str:
+        if len(text := arms.prompt(task, label)) > most:
+            raise InputError(
+                f"the prompt has {len(text):,} characters, and this server's limit is {most:,}. Shorten it.",
+                row=task.row,
+            )
+        return text
+
+    def tokens(cases: Sequence[tuple[Task, str | None]]) -> list[int]:
+        prompts = [prompt(*case) for case in cases]
+        with rows_from([task.row for task, _ in cases]):
+            return [each.prompt_tokens for each in writer.check(prompts).generations]
+
+    # Any label may be predicted, so every task must have room for the longest.
+    _, longest = max(zip(tokens([(arms.tasks[0], label) for label in arms.labels]), arms.labels, strict=True))
+    tokens([(task, label) for task in arms.tasks for label in (None, longest)])
 
 
 def run_hint_study(
