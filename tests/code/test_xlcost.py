@@ -83,7 +83,7 @@ def test_languages_share_their_sample_of_problems(tmp_path):
 
 
 def test_the_hugging_face_form_is_grouped_by_title(tmp_path):
-    file = write_titled(tmp_path / "Python-program-level" / "valid.json", ["Sum", "Sum", "Sort"])
+    file = write_titled(tmp_path / "Python-program-level" / "valid.json", ["Sum", "Sum\u00a0", "Sort"])
     labelled = label_code(tmp_path, target="iterator")
     assert (problems(labelled.rows, "python"), labelled.programs) == ({"Sum", "Sort"}, {"python": 3})
     moved = file.rename(tmp_path / "valid.json")

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from functools import partial
@@ -102,7 +103,8 @@ def _titled(file: Path, languages: Set[Language]) -> Iterator[Program]:
     for text, code in zip(table.texts("text"), table.texts("code"), strict=True):
         # A title can have several programs in one language.
         digest = hashlib.sha256(code.encode()).hexdigest()[:12]
-        yield _program(digest, text.partition(" | ")[0].strip() or digest, language, code)
+        title = " ".join(unicodedata.normalize("NFKC", text).split()).partition(" | ")[0]
+        yield _program(digest, title, language, code)
 
 
 def _program(key: str, problem: str, language: Language, line: str) -> Program:

@@ -16,7 +16,11 @@
 (goto_statement . (identifier) @ignore)
 (object_creation_expression (initializer_expression (assignment_expression left: (identifier) @ignore)))
 (implicit_object_creation_expression (initializer_expression (assignment_expression left: (identifier) @ignore)))
+(assignment_expression right: (initializer_expression (assignment_expression left: (identifier) @ignore)))
 (anonymous_object_creation_expression (identifier) @ignore . "=")
+(with_initializer . (identifier) @ignore)
+(subpattern . (identifier) @ignore)
+(attribute_argument name: (identifier) @ignore)
 
 ; The grammar has no token for the name of a type.
 (generic_name (identifier) @type)
@@ -77,6 +81,9 @@
 (catch_declaration name: (identifier) @variable)
 (declaration_pattern name: (identifier) @variable)
 (from_clause name: (identifier) @variable @iterator)
+(join_clause name: (identifier) @variable @iterator)
+(join_into_clause name: (identifier) @variable)
+(recursive_pattern name: (identifier) @variable)
 (let_clause . (identifier) @variable)
 (property_declaration name: (identifier) @symbol)
 (enum_member_declaration name: (identifier) @ignore)
@@ -101,6 +108,7 @@
     (#any-of? @_method "Add" "AddRange" "AddFirst" "AddLast" "Append" "Enqueue" "Insert" "Push")))
 (assignment_expression left: (_) @target operator: "=" right: (_) @value) @binding
 (variable_declarator name: (_) @target "=" (_) @value) @binding
+(tuple_expression (argument) @sequence) @sequence
 
 ; Booleans.
 (if_statement condition: (_) @conditional)

@@ -38,6 +38,7 @@
 
 ; Declarations.
 [(pair) (by_ref) (list_literal)] @pattern
+(list_literal (variable_name) @use . "=>")
 (simple_parameter name: (variable_name) @parameter)
 (variadic_parameter name: (variable_name) @parameter)
 
