@@ -11,7 +11,7 @@ from probeaudit.claims.deployability import columns
 from probeaudit.claims.deployability.graded import PREDICTED, Graded, Subset
 from probeaudit.claims.evidence import Evidence
 from probeaudit.claims.phrases import counted
-from probeaudit.report.exhibits import Exhibit
+from probeaudit.report.exhibits import OTHER_COLOURS, WIDTH, Exhibit
 from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, Claim, Contrast
 from probeaudit.v1.hint_result_pb2 import HintRun
 from probeaudit.v1.study_pb2 import Study
@@ -60,7 +60,7 @@ def _arms(graded: Graded, subset: Subset, *, confounded: bool) -> Exhibit:
 
 
 def _bars(arms: Sequence[str], rates: Mapping[str, Sequence[Contrast]]) -> Figure:
-    figure = Figure(figsize=(7.5, 2.8))
+    figure = Figure(figsize=(WIDTH, 2.8))
     axes, width = figure.subplots(), 0.76 / len(rates)
     for number, (name, by_arm) in enumerate(rates.items()):
         lower, heights, upper = np.array([(each.lower, each.estimate, each.upper) for each in by_arm]).T
@@ -70,6 +70,7 @@ def _bars(arms: Sequence[str], rates: Mapping[str, Sequence[Contrast]]) -> Figur
             width,
             yerr=np.maximum([heights - lower, upper - heights], 0),
             label=name,
+            color=OTHER_COLOURS[number],
             error_kw={"elinewidth": 0.8, "capsize": 2, "capthick": 0.8},
         )
     axes.set_xticks(range(len(arms)), arms)
@@ -104,4 +105,4 @@ def _two_terms(graded: Graded, subsets: Sequence[Subset]) -> Exhibit:
 
 
 def _percent(rate: Contrast) -> str:
-    return f"{rate.estimate:.1%} ({rate.lower:.1%} to {rate.upper:.1%})"
+    return f"{rate.estimate:.1%} ({rate.lower:z.1%} to {rate.upper:.1%})"

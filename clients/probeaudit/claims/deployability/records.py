@@ -121,7 +121,7 @@ def _obstacles(
     if not (ours | theirs)[tasks].any():
         yield Obstacle(
             claim_pb2.OUTCOME_UNINFORMATIVE,
-            f"neither arm solves any of the {counted(int(tasks.sum()), 'task')}",
+            f"no greedy answer in either arm solves any of the {counted(int(tasks.sum()), 'task')}",
             "The same study with a stronger model or easier tasks, so that an arm sometimes succeeds.",
         )
         return
@@ -178,4 +178,5 @@ def _about_term(term: Term, margin: float) -> str:
 
 
 def _scores(score: float, contrast: Contrast, margin: float) -> str:
-    return f"{score:.3f} and {contrast.score:.3f} (difference {phrases.limits(contrast, margin)})"
+    difference = f"difference {contrast.estimate:+.3f}, interval {phrases.limits(contrast, margin)}"
+    return f"{score:.3f} and {contrast.score:.3f} ({difference})"
