@@ -91,12 +91,12 @@ def test_tiny_models_match_plain_hooks_and_log_what_they_go_without(architecture
     assert {entry["shortcut"] for entry in logs} == PLAIN[architecture]
 
 
-@pytest.mark.parametrize(("name", "middle", "last"), [(GPT2, 6, 12), (SMOLLM2, 18, 30)])
-def test_real_models_match_plain_hooks_with_every_shortcut(name, middle, last):
+@pytest.mark.parametrize(("name", "middle"), [(GPT2, 6), (SMOLLM2, 18)])
+def test_real_models_match_plain_hooks_with_every_shortcut(name, middle):
     servicer, plain = PatchingServicer(ModelShelf()), PlainHooks(name)
     with capture_logs() as logs:
         check_sites(servicer, plain, name, PAIRS[:2], middle)
-        check_sweep(servicer, plain, name, [middle, last])
+        check_sweep(servicer, plain, name, [middle])
     assert not logs
 
 

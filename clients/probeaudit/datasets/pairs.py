@@ -1,15 +1,14 @@
 """Reads, checks and writes patch rows."""
 
-import json
 import os
 import re
 import reprlib
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from probeaudit.datasets import _cells
+from probeaudit.datasets._formats.json_values import write_json_lines
 from probeaudit.datasets.checks import check_all_or_none, check_ids, check_line_ends
 from probeaudit.datasets.located import Located
 from probeaudit.datasets.tables import Source, Table, read_table
@@ -26,7 +25,7 @@ _WRITTEN_SPAN = re.compile(r"[\[(]?\s*(\d+)\s*[,; ]\s*(\d+)\s*[\])]?")
 
 def read_patch_rows(source: Source, patch: PatchPart | None = None) -> Located[PatchRow]:
     """Reads and checks pairs from anything that `read_table` takes."""
-    table = read_table(source)
+    table = read_table(source, expected="clean")
     return Located(_rows(table), table, check_patch_rows)
 
 
@@ -46,13 +45,14 @@ def check_patch_rows(rows: Sequence[PatchRow]) -> None:
 
 def write_patch_rows(rows: Iterable[PatchRow], path: str | os.PathLike[str]) -> None:
     """Writes JSON Lines that `read_patch_rows` reads back as the same rows."""
-    objects = ({field.name: value for field, value in row.ListFields()} for row in rows)
-    lines = [json.dumps(each, default=lambda span: [span.start, span.end]) + "\n" for each in objects]
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_text("".join(lines), newline="")
-    except OSError as error:
-        raise InputError(f"cannot write {os.fspath(path)}: {error.strerror}. Choose another path.") from None
+    objects = (
+        {
+            field.name: [each.start, each.end] if isinstance(each, Span) else each
+            for field, each in row.ListFields()
+        }
+        for row in rows
+    )
+    write_json_lines(objects, path)
 
 
 def _rows(table: Table) -> list[PatchRow]:
