@@ -12,12 +12,12 @@ from typing import Any, Self, TypeVar
 import grpc
 from numpy.typing import ArrayLike
 
-from probeaudit import compute
+from probeaudit import checking, compute
 from probeaudit.connection import Connection
 from probeaudit.datasets.pairs import read_patch_rows
 from probeaudit.datasets.rows import read_probe_rows
 from probeaudit.datasets.tables import Source
-from probeaudit.errors import CancelledError, ProbeAuditError, from_failure
+from probeaudit.errors import CancelledError, from_failure
 from probeaudit.probes import FittedProbe
 from probeaudit.results import Result
 from probeaudit.studies import settings_only
@@ -66,8 +66,8 @@ class Client:
         """Runs a study to its end. Interrupting this cancels it.
 
         `study` is a study file's path, or its content as a dict or a message. `data` takes the place of
-        its `probe.data` or, with no probe, its `patch.data`: a path, a list of dicts or a DataFrame.
-        `models` take the place of its own.
+        its `probe.data` or, with no probe, its `patch.data`: a path, a list of dicts, a DataFrame or
+        a Hugging Face `Dataset`. `models` take the place of its own.
         """
         submission = Submission(study, data, models)
         uploaded = submission.uploaded(self._upload)
@@ -80,6 +80,13 @@ class Client:
                     request = api.CancelOperationRequest(id=operation.id)
                     self._stub.CancelOperation(request, _CANCEL_SECONDS, self._connection.metadata)
                 raise
+
+    def check(
+        self, study: StudySource, data: Source | None = None, *, models: Sequence[str] = ()
+    ) -> checking.Checked:
+        """Reads a study and its rows, tries them on the tokenizer, and estimates the work."""
+        submission = Submission(study, data, models)
+        return checking.check(self._connection, submission)
 
     def submit(
         self,
@@ -253,12 +260,10 @@ class Client:
             yield from (api.UploadDatasetRequest(probe_rows=batch) for batch in batches(probe_rows))
             yield from (api.UploadDatasetRequest(patch_rows=batch) for batch in batches(patch_rows))
 
-        try:
+        with data.located():
             return self._connection.call(
                 lambda: self._stub.UploadDataset(requests(), metadata=self._connection.metadata).dataset
             )
-        except ProbeAuditError as error:
-            raise data.locate(error) from None
 
     def _submit(self, study: Study, request_id: str | None) -> api.Operation:
         request = api.SubmitStudyRequest(study=study, request_id=request_id or str(uuid.uuid4()))

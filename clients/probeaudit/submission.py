@@ -23,7 +23,7 @@ from probeaudit.studies import (
 )
 from probeaudit.v1.dataset_pb2 import Dataset, ProbeRow
 from probeaudit.v1.patch_study_pb2 import PatchPart, PatchRow
-from probeaudit.v1.study_pb2 import Study
+from probeaudit.v1.study_pb2 import Copy, Study
 
 StudySource: TypeAlias = Study | Mapping[str, Any] | str | os.PathLike[str]
 Rows: TypeAlias = Located[ProbeRow] | Located[PatchRow]
@@ -31,31 +31,43 @@ Rows: TypeAlias = Located[ProbeRow] | Located[PatchRow]
 
 class Submission:
     def __init__(self, source: StudySource, data: Source | None, models: Sequence[str] = ()) -> None:
-        self._source, self._study = source, _parsed(source)
+        self._source, self.study = source, _parsed(source)
         if models:
-            _swap_models(self._study, [models] if isinstance(models, str) else models)
-        self._unsent: list[tuple[Holder, Rows]] = []
+            _swap_models(self.study, [models] if isinstance(models, str) else models)
+        self.data: list[tuple[Holder, Rows]] = []
+        """The datasets that are not uploaded already."""
         self._sent: dict[str, Rows] = {}
-        for place, (key, holder) in enumerate(data_holders(self._study)):
+        # Of the latest originals, where they are a selection. Their copies follow them.
+        ids: set[str] | None = None
+        for place, (key, holder) in enumerate(data_holders(self.study)):
             origin = holder.data if place or data is None else data
             if isinstance(origin, str) and is_uploaded(origin):
+                if not isinstance(holder, PatchPart) and _selects(self.study):
+                    raise InputError(
+                        "`where` and `sample` choose among a file's rows, and this data is uploaded already. "
+                        "Name the file, or choose as you upload."
+                    )
                 holder.data = origin
             elif isinstance(origin, str) and not origin:
                 raise InputError(
                     f"the study has no data. Give `data:` under `{key}:`, with the path of your rows."
                 )
             elif isinstance(holder, PatchPart):
-                self._unsent.append((holder, read_patch_rows(origin, holder)))
+                self.data.append((holder, read_patch_rows(origin, holder)))
             else:
-                columns, targets = columns_for(self._study, holder)
-                self._unsent.append((holder, read_probe_rows(origin, columns, targets=targets)))
+                columns, targets = columns_for(self.study, holder)
+                copied = ids if isinstance(holder, Copy) else None
+                rows = read_probe_rows(origin, columns, targets=targets, ids=copied)
+                if _selects(self.study) and not isinstance(holder, Copy):
+                    ids = {row.id for row in rows.rows}
+                self.data.append((holder, rows))
 
     def uploaded(self, upload: Callable[[Rows], Dataset]) -> Study:
         """The study, with each dataset's hash in place of its path."""
-        for holder, rows in self._unsent:
+        for holder, rows in self.data:
             holder.data = upload(rows).hash
             self._sent[holder.data] = rows
-        return self._study
+        return self.study
 
     @contextmanager
     def located(self) -> Iterator[None]:
@@ -68,6 +80,10 @@ class Submission:
             if type(error) is InputError and isinstance(self._source, str | os.PathLike):
                 raise InputError(f"{os.fspath(self._source)}: {error}") from None
             raise
+
+
+def _selects(study: Study) -> bool:
+    return bool(study.probe.columns.where or study.probe.columns.sample)
 
 
 def _parsed(source: StudySource) -> Study:

@@ -3,10 +3,13 @@
 import click
 
 from probeaudit.cli import data_code, data_pairs, data_tasks, operations
+from probeaudit.cli.apply import apply
+from probeaudit.cli.check import check
 from probeaudit.cli.compare import compare
 from probeaudit.cli.exits import Commands
 from probeaudit.cli.register import register
 from probeaudit.cli.run import run
+from probeaudit.cli.schema import schema
 from probeaudit.cli.verify import verify
 
 
@@ -15,7 +18,9 @@ def data() -> None:
     """Build rows for a study."""
 
 
-@click.group(cls=Commands, commands=[run, register, compare, verify, data, *operations.COMMANDS])
+@click.group(
+    cls=Commands, commands=[run, check, register, apply, compare, verify, schema, data, *operations.COMMANDS]
+)
 @click.version_option(package_name="probeaudit")
 def main() -> None:
     """Say what a linear probe's score does and does not establish."""

@@ -22,8 +22,8 @@ class CellError(ValueError):
 
 def plain(cell: object) -> object:
     """The cell as a built-in value, with None for a gap."""
-    if isinstance(cell, np.generic):
-        cell = cell.item()
+    if isinstance(cell, np.generic | np.ndarray):
+        cell = cell.tolist()
     return None if isinstance(cell, float) and math.isnan(cell) else cell
 
 
@@ -38,7 +38,10 @@ def as_text(cell: object) -> str:
     if cell is None:
         return ""
     if not isinstance(cell, str):
-        raise CellError(f"is {reprlib.repr(cell)}, which is not text. Write it as a string.")
+        raise CellError(
+            f"is {reprlib.repr(cell)}, which is not text. Write it as a string; "
+            "in a spreadsheet, format the column as text and enter it again."
+        )
     if found := _SURROGATE.search(cell):
         raise CellError(
             f"holds half of a character (the lone surrogate {found[0]!a} at offset {found.start()}). "
@@ -58,6 +61,11 @@ def as_name(cell: object, *, typed: bool = True) -> str:
         return str(cell)
     name = as_text(cell).strip()
     return whole[1] if not typed and (whole := _WHOLE.fullmatch(name)) else name
+
+
+def as_view(cell: object) -> str:
+    """Text as it is, and anything else as its name."""
+    return as_text(cell) if isinstance(cell, str) else as_name(cell)
 
 
 def as_offset(cell: object) -> int | None:

@@ -1,24 +1,42 @@
-"""Reads a user's file as text."""
+"""Reads and writes a user's files."""
 
 import os
 from pathlib import Path
 
 from probeaudit.errors import InputError
 
-_MEND = 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
+MOST_BYTES = 1 << 30
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    name = os.fspath(path)
+    try:
+        if (size := Path(path).stat().st_size) > MOST_BYTES:
+            raise InputError(
+                f"{name}: this file has {size:,} bytes, and the limit is {MOST_BYTES:,}. Give a part of it."
+            )
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{name}: cannot read this file ({error.strerror}). Check the path.") from None
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
     """The file as UTF-8, without a byte-order mark and with its line ends untouched."""
-    name = os.fspath(path)
     try:
-        text = Path(path).read_bytes().decode("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{name}: cannot read this file ({error.strerror}). Check the path.") from None
+        return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{name}, line {line}: this is not UTF-8 text. {_MEND}") from None
-    # UTF-16 with no byte-order mark can pass for UTF-8, with a NUL beside each letter.
-    if "\0" in text[:2]:
-        raise InputError(f"{name}, line 1: this is not UTF-8 text. {_MEND}")
-    return text
+        raise InputError(
+            f"{os.fspath(path)}, line {line}: this is not UTF-8 text. "
+            'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
+        ) from None
+
+
+def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_bytes(content)
+    except OSError as error:
+        raise InputError(
+            f"{os.fspath(path)}: cannot write this file ({error.strerror}). Choose another path."
+        ) from None

@@ -22,12 +22,18 @@ def check_probe_rows(rows: Sequence[ProbeRow]) -> None:
     for index, row in enumerate(rows):
         if not row.label.strip():
             raise InputError("the label is empty. Fill it in, or remove the row.", row=index)
-    _check_line_ends(rows)
-    _check_ids(rows)
+    check_line_ends(rows)
+    check_ids(rows)
     _check_classes(rows)
-    _check_all_or_none(rows)
+    check_all_or_none(rows)
     _check_split(rows)
     _check_no_copy_of_label(rows)
+
+
+def check_unlabelled_rows(rows: Sequence[ProbeRow]) -> None:
+    check_row_contents(rows)
+    check_line_ends(rows)
+    check_ids(rows)
 
 
 def check_row_contents(rows: Sequence[ProbeRow]) -> None:
@@ -77,7 +83,7 @@ def _listed(names: Iterable[str]) -> str:
     return ", ".join(map(repr, sorted(names))) or "none"
 
 
-def _check_line_ends(rows: Sequence[ProbeRow]) -> None:
+def check_line_ends(rows: Sequence[ProbeRow]) -> None:
     """Git and editors on Windows turn the line breaks inside CSV cells into CRLF, which moves every span."""
     moved = {index: row for index, row in enumerate(rows) if "\r\n" in row.text[: row.start + 1]}
     astray = [index for index, row in moved.items() if not _is_whole_words(row.text, row)]
@@ -97,7 +103,7 @@ def _is_whole_words(text: str, row: ProbeRow) -> bool:
     return bool(span) and span == span.strip() and not cuts_a_word
 
 
-def _check_ids(rows: Sequence[ProbeRow]) -> None:
+def check_ids(rows: Sequence[ProbeRow]) -> None:
     seen = set()
     for index, row in enumerate(rows):
         name = row.id or str(index + 1)
@@ -134,7 +140,7 @@ def _check_classes(rows: Sequence[ProbeRow]) -> None:
         )
 
 
-def _check_all_or_none(rows: Sequence[ProbeRow]) -> None:
+def check_all_or_none(rows: Sequence[ProbeRow]) -> None:
     # A gap among groups, as merged cells leave, would let related rows cross a split unseen.
     for field, given in (
         ("group", [bool(row.group) for row in rows]),

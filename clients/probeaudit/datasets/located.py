@@ -1,6 +1,7 @@
 """Checked rows that remember where the user finds them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 from probeaudit.datasets.tables import Table
@@ -14,6 +15,7 @@ Row = TypeVar("Row", ProbeRow, PatchRow)
 class Located(Generic[Row]):
     def __init__(self, rows: list[Row], table: Table, check: Callable[[Sequence[Row]], None]) -> None:
         self.rows: list[Row] = rows
+        self.name = table.name
         self._table = table
         try:
             check(rows)
@@ -27,3 +29,11 @@ class Located(Generic[Row]):
         if error.row is None or not 0 <= error.row < len(self.rows):
             return error
         return type(error)(f"{self._table.where(error.row)} (id {self.rows[error.row].id}): {error.message}")
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """For a call about these rows: its errors come out through `locate`."""
+        try:
+            yield
+        except ProbeAuditError as error:
+            raise self.locate(error) from None

@@ -2,19 +2,21 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from probeaudit.datasets import _cells
-from probeaudit.datasets.checks import check_probe_rows
+from probeaudit.datasets._fields import SITE, each_text, field_columns
+from probeaudit.datasets._formats.json_values import write_json_lines
+from probeaudit.datasets._selection import selected
+from probeaudit.datasets._sites import sites_of
+from probeaudit.datasets.checks import check_probe_rows, check_unlabelled_rows
 from probeaudit.datasets.located import Located
 from probeaudit.datasets.tables import Source, Table, read_table
-from probeaudit.errors import InputError
 from probeaudit.v1.dataset_pb2 import ROLE_TEST, ROLE_TRAIN, ROLE_UNSPECIFIED, ROLE_VALIDATION, ProbeRow, Role
 from probeaudit.v1.study_pb2 import Columns
 
-__all__ = ["read_probe_rows", "write_probe_rows"]
+__all__ = ["read_probe_rows", "read_unlabelled_rows", "write_probe_rows"]
 
 _T = TypeVar("_T")
 
@@ -32,28 +34,54 @@ _ROLES = {
 
 
 def read_probe_rows(
-    source: Source, columns: Columns | None = None, *, targets: Sequence[str] = ()
+    source: Source,
+    columns: Columns | None = None,
+    *,
+    targets: Sequence[str] = (),
+    ids: Container[str] | None = None,
 ) -> Located[ProbeRow]:
     """Reads and checks probe rows from anything that `read_table` takes.
 
-    `columns` gives the source's names for the fields, where they differ. With `targets`, a study's other
-    columns of labels, the source needs no `label`: each row takes the first of them that it has.
+    `columns` gives the source's names for the fields, and which rows to take. With `targets`, a study's other
+    columns of labels, the source needs no `label`: each row takes the first of them that it has. With `ids`,
+    other rows are left out.
     """
-    table = read_table(source)
-    return Located(_rows(table, columns or Columns(), targets), table, check_probe_rows)
+    rows, table = _read(source, columns or Columns(), lambda table, side: _labelled(table, side, targets))
+    kept = [place for place, row in enumerate(rows) if ids is None or row.id in ids]
+    return Located([rows[place] for place in kept], table._some(kept), check_probe_rows)
+
+
+def read_unlabelled_rows(source: Source, columns: Columns | None = None) -> Located[ProbeRow]:
+    """As `read_probe_rows`, for rows that have only an id, a text and a span."""
+
+    def sites(table: Table, side: Columns) -> list[ProbeRow]:
+        return sites_of(table, field_columns(table, side, SITE))
+
+    return Located(*_read(source, columns or Columns(), sites), check_unlabelled_rows)
 
 
 def write_probe_rows(rows: Iterable[ProbeRow], path: str | os.PathLike[str]) -> None:
     """Writes JSON Lines for `read_probe_rows`. Each attribute becomes a column of its own."""
-    # ASCII escapes survive editors and tools that would normalise the text or break lines at U+2028.
-    content = "".join(json.dumps(_as_json(row)) + "\n" for row in rows)
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_bytes(content.encode())
-    except OSError as error:
-        raise InputError(
-            f"{os.fspath(path)}: cannot write this file ({error.strerror}). Choose another path."
-        ) from None
+    write_json_lines(map(_as_json, rows), path)
+
+
+def _read(
+    source: Source, columns: Columns, rows_of: Callable[[Table, Columns], list[ProbeRow]]
+) -> tuple[list[ProbeRow], Table]:
+    """The rows, and a table with the origin of each."""
+    sides = each_text(columns)
+    whole = read_table(source, expected=sides[0].text or "text")
+    places = selected(whole, columns)
+    table = whole._some(places)
+    rows = []
+    for place, *together in zip(places, *(rows_of(table, side) for side in sides), strict=True):
+        for side, row in zip(sides, together, strict=True):
+            # A row's number is the one that it has in the whole table, whatever the selection.
+            row.id = row.id or str(place + 1)
+            if columns.texts:
+                row.id, row.group = f"{row.id}:{side.text}", row.group or row.id
+            rows.append(row)
+    return rows, table._some(index for index in range(len(table)) for _ in sides)
 
 
 def _as_json(row: ProbeRow) -> dict[str, object]:
@@ -68,87 +96,52 @@ def _as_json(row: ProbeRow) -> dict[str, object]:
     return members
 
 
-def _rows(table: Table, columns: Columns, targets: Sequence[str]) -> list[ProbeRow]:
+def _labelled(table: Table, columns: Columns, targets: Sequence[str]) -> list[ProbeRow]:
     attributes = {
         name: _attribute(
             table, table._require(name, "The study names it. Correct the name, or add the column.")
         )
         for name in (*targets, *columns.attributes, *([CAVEAT] if table._find(CAVEAT) else []))
     }
-    labelled = not targets or bool(columns.label or table._find("label"))
-    found = _field_columns(table, columns, labelled=labelled)
-    labels = (
-        table.texts(found["label"])
-        if labelled
-        else [
-            next(filter(None, cells), "")
-            for cells in zip(*(attributes[name] for name in targets), strict=True)
-        ]
-    )
-
-    def read(field: str, convert: Callable[[object], _T]) -> list[_T]:
-        return table._read(found[field], convert) if field in found else [convert(None)] * len(table)
-
-    ids, groups = (table._names(found[key]) if key in found else [""] * len(table) for key in ("id", "group"))
-    texts = read("text", _cells.as_text)
-    starts, ends = read("start", _cells.as_offset), read("end", _cells.as_offset)
-    splits = read("split", _as_role)
+    labelled = not columns.texts and (not targets or bool(columns.label or table._find("label")))
+    found = field_columns(table, columns, (*SITE, *(["label"] if labelled else []), "group", "split"))
+    if labelled:
+        labels = table.texts(found["label"])
+    elif columns.texts:
+        labels = [columns.text] * len(table)
+    else:
+        each_row = zip(*(attributes[name] for name in targets), strict=True)
+        labels = [next(filter(None, cells), "") for cells in each_row]
+    groups = table._names(found["group"]) if "group" in found else [""] * len(table)
+    splits = table._read(found["split"], _as_role) if "split" in found else [ROLE_UNSPECIFIED] * len(table)
     views = _named_values(
         table,
         "views",
-        _as_view,
-        {name: table._read(table._require(name), _as_view) for name in columns.views},
+        _cells.as_view,
+        {name: table._read(table._require(name), _cells.as_view) for name in columns.views},
     )
     features = _named_values(
         table, "features", _cells.as_number, {name: table.numbers(name) for name in columns.features}
     )
-    return [
-        ProbeRow(
-            id=ids[index] or str(index + 1),
-            text=texts[index],
-            label=labels[index],
-            group=groups[index],
-            start=starts[index],
-            end=ends[index],
-            split=splits[index],
-            views=views[index],
-            features=features[index],
-            attributes={name: cells[index] for name, cells in attributes.items()},
-        )
-        for index in range(len(table))
-    ]
+    rows = sites_of(table, found)
+    for index, row in enumerate(rows):
+        row.label, row.group, row.split = labels[index], groups[index], splits[index]
+        row.views.update(views[index])
+        row.features.update(features[index])
+        row.attributes.update({name: cells[index] for name, cells in attributes.items()})
+    return rows
 
 
 def _attribute(table: Table, column: str) -> list[str]:
     """A column of lists or objects is kept as JSON."""
     cells = table._cells(column)
-    if any(isinstance(cell, Mapping | list | tuple) for cell in cells):
-        return ["" if _cells.is_empty(cell) else json.dumps(cell, default=_cells.plain) for cell in cells]
+    if any(isinstance(_cells.plain(cell), Mapping | list | tuple) for cell in cells):
+        return ["" if _cells.is_empty(cell) else json.dumps(cell, default=_as_plain) for cell in cells]
     return table._names(column)
 
 
-def _field_columns(table: Table, columns: Columns, *, labelled: bool) -> dict[str, str]:
-    """The table's column for each field that it has."""
-    named = {field.name: value for field, value in columns.ListFields() if isinstance(value, str)}
-    found: dict[str, str] = {}
-    for field in ("text", "label", "id", "group", "start", "end", "split"):
-        if field in named or field == "text" or (field == "label" and labelled):
-            mend = f"Name the right one in the study, as `probe: {{columns: {{{field}: NAME}}}}`."
-            found[field] = table._require(named.get(field, field), mend)
-        # A column called `group` that the study names as its label is not also the group.
-        elif (column := table._find(field)) and column not in (found["text"], found.get("label")):
-            found[field] = column
-
-    uses = [(f"the {field}", column) for field, column in found.items() if field != "label"]
-    uses += [("a view", table._require(name)) for name in columns.views]
-    uses += [("a feature", table._require(name)) for name in columns.features]
-    for use, column in uses:
-        if column == found.get("label"):
-            raise InputError(
-                f"{table.name}: the column {column!r} is both the label and {use}, which would settle the "
-                "result beforehand. Name another column under `probe.columns`."
-            )
-    return found
+def _as_plain(value: object) -> object:
+    return str(value) if (plain := _cells.plain(value)) is value else plain
 
 
 def _named_values(
@@ -178,10 +171,6 @@ def _named_values(
     column = table._find(field)
     nested = table._read(column, members) if column else [{}] * len(table)
     return [own | {name: values[index] for name, values in flat.items()} for index, own in enumerate(nested)]
-
-
-def _as_view(cell: object) -> str:
-    return _cells.as_text(cell) if isinstance(cell, str) else _cells.as_name(cell)
 
 
 def _as_role(cell: object) -> "Role.ValueType":

@@ -1,43 +1,35 @@
-"""Reads a file, a list of dicts or a DataFrame as named columns, and remembers where each row was."""
+"""Reads a file, or rows in memory, as named columns, and remembers where each row was."""
 
+import copy
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 from probeaudit.datasets import _cells
 from probeaudit.datasets._formats.delimited import read_delimited
-from probeaudit.datasets._formats.json_lines import read_json_lines
-from probeaudit.datasets._formats.memory import DataFrame, read_dicts, read_frame
-from probeaudit.datasets._formats.sheet import Sheet
-from probeaudit.datasets._text_files import read_text
+from probeaudit.datasets._formats.json_values import read_json
+from probeaudit.datasets._formats.memory import DataFrame, HubDataset, read_dataset, read_dicts, read_frame
+from probeaudit.datasets._formats.sheet import Sheet, Unreadable, folded
+from probeaudit.datasets._formats.treebank import read_treebank
 from probeaudit.errors import InputError
 
 __all__ = ["Source", "Table", "read_table"]
 
-Source: TypeAlias = str | os.PathLike[str] | Sequence[Mapping[str, object]] | DataFrame
+Source: TypeAlias = str | os.PathLike[str] | Sequence[Mapping[str, object]] | DataFrame | HubDataset
 
 _T = TypeVar("_T")
-
-_READERS = {
-    ".jsonl": read_json_lines,
-    ".ndjson": read_json_lines,
-    ".json": read_json_lines,
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
-    ".txt": read_delimited,
-}
 
 
 class Table:
     """Rows under named columns. A column is found whatever its case and spacing. Made by `read_table`."""
 
-    def __init__(self, name: str, sheet: Sheet) -> None:
+    def __init__(self, name: str, sheet: Sheet, *, in_file: bool = False) -> None:
         self.name = name
         self.columns = tuple(sheet.columns)
-        self._sheet = sheet
+        self._sheet, self._in_file = sheet, in_file
         self._kept = [
             index
             for index, record in enumerate(sheet.records)
@@ -50,7 +42,8 @@ class Table:
     def where(self, index: int) -> str:
         """Where the user finds the row that is `index` from 0: "rows.csv, line 12", or "row 12"."""
         place, lines = self._kept[index], self._sheet.lines
-        return f"row {place + 1}" if lines is None else f"{self.name}, line {lines[place]}"
+        within = f"row {place + 1}" if lines is None else f"{self._sheet.unit} {lines[place]}"
+        return f"{self.name}, {within}" if self._in_file else within
 
     def texts(self, column: str) -> list[str]:
         """A column of labels, ids or groups, without surrounding white space. No cell may be empty."""
@@ -58,7 +51,7 @@ class Table:
         names = self._names(column)
         if "" in names:
             mend = "Fill it in, or remove the row."
-            if self._sheet.lines is None:
+            if not self._in_file:
                 mend += " (pandas reads NA and None as gaps, unless given keep_default_na=False.)"
             raise InputError(f"{self.where(names.index(''))}: {column!r} is empty. {mend} {self._listing()}")
         return names
@@ -71,10 +64,15 @@ class Table:
 
     # The methods below serve the row readers of this package, and are no promise to others.
 
+    def _some(self, indices: Iterable[int]) -> "Table":
+        some = copy.copy(self)
+        some._kept = [self._kept[index] for index in indices]
+        return some
+
     def _find(self, column: str) -> str | None:
         if column in self.columns:
             return column
-        matches = [name for name in self.columns if _folded(name) == _folded(column)]
+        matches = [name for name in self.columns if folded(name) == folded(column)]
         if len(matches) > 1:
             raise InputError(
                 f"{self.name}: {column!r} could mean {matches[0]!r} or {matches[1]!r}. Rename one."
@@ -92,7 +90,11 @@ class Table:
         return f"The columns are {shown}{', ...' if len(self.columns) > 40 else '.'}"
 
     def _cells(self, column: str) -> list[object]:
-        return [self._sheet.records[index].get(column) for index in self._kept]
+        cells = [self._sheet.records[index].get(column) for index in self._kept]
+        for index, cell in enumerate(cells):
+            if isinstance(cell, Unreadable):
+                raise InputError(f"{self.where(index)}: {column!r} {cell.reason}")
+        return cells
 
     def _read(self, column: str, convert: Callable[[object], _T]) -> list[_T]:
         values = []
@@ -116,15 +118,18 @@ class Table:
         return names
 
 
-def read_table(source: Source) -> Table:
-    """Reads a JSON Lines, CSV or TSV file, a sequence of dicts, or a pandas DataFrame.
+def read_table(source: Source, *, expected: str = "text") -> Table:
+    """Reads a file, a sequence of dicts, a pandas DataFrame or a Hugging Face `Dataset`.
 
+    `expected` is a column by which to tell the header from a title, and the sheet from a workbook's others.
     Empty rows are left out. Raises InputError if none remains, or if the form is broken or ambiguous.
     """
     if isinstance(source, str | os.PathLike):
-        table = Table(os.fspath(source), _read_file(source))
+        table = Table(os.fspath(source), _read_file(os.fspath(source), expected), in_file=True)
     elif isinstance(source, DataFrame):
         table = Table("the DataFrame", read_frame(source))
+    elif isinstance(source, HubDataset):
+        table = Table("the dataset", read_dataset(source))
     else:
         table = Table("the list of rows", read_dicts(source))
     if not table:
@@ -132,16 +137,31 @@ def read_table(source: Source) -> Table:
     return table
 
 
-def _read_file(path: str | os.PathLike[str]) -> Sheet:
-    name = os.fspath(path)
-    reader = _READERS.get(Path(path).suffix.lower())
-    if reader is None:
-        raise InputError(
-            f"{name}: cannot tell the format from this name. Give a file of JSON Lines, CSV or TSV "
-            f"whose name ends in one of {', '.join(_READERS)}."
-        )
-    return reader(read_text(path), name)
+def file_and_sheet(path: str) -> tuple[str, str]:
+    """Parts "rows.xlsx#train". Other paths have no sheet."""
+    found = re.fullmatch(r"(.*\.xls[xm])#([^/]+)", path, re.IGNORECASE)
+    return (found[1], found[2]) if found else (path, "")
 
 
-def _folded(column: str) -> str:
-    return re.sub(r"[\s_-]+", "_", column.strip().casefold())
+def _read_file(path: str, expected: str) -> Sheet:
+    file, title = file_and_sheet(path)
+    # Two of the libraries are slow to import, and wait until their format is asked for.
+    match Path(file).suffix.lower():
+        case ".csv" | ".tsv" | ".txt":
+            return read_delimited(file, expected)
+        case ".jsonl" | ".ndjson" | ".json":
+            return read_json(file)
+        case ".conllu":
+            return read_treebank(file)
+        case ".xlsx" | ".xlsm":
+            from probeaudit.datasets._formats.workbook import read_workbook
+
+            return read_workbook(file, title, expected)
+        case ".parquet":
+            from probeaudit.datasets._formats.parquet import read_parquet
+
+            return read_parquet(file)
+    raise InputError(
+        f"{path}: cannot tell the format from this name. Save the rows in a file whose name ends in "
+        ".csv, .tsv, .xlsx, .json, .jsonl, .parquet or .conllu."
+    )

@@ -42,6 +42,9 @@ def columns_for(study: Study, holder: ProbePart | Target | Copy) -> tuple[Column
     columns.CopyFrom(probe.columns)
     if isinstance(holder, Copy):
         # A copy's rows take all but their text from the originals, and their labels are only checked.
+        # The originals also settle which of them are taken.
+        columns.ClearField("where")
+        columns.ClearField("sample")
         owners = [t for t in targets_of(probe) if holder in (t.renamed if t.data else probe.renamed)]
         return columns, [target.label for target in owners if target.label][:1]
     targets = [holder] if isinstance(holder, Target) else [t for t in targets_of(probe) if not t.data]
@@ -50,6 +53,6 @@ def columns_for(study: Study, holder: ProbePart | Target | Copy) -> tuple[Column
         named += hint_columns(study.hints)
     columns.attributes.extend(filter(None, named))
     labels = [target.label for target in targets if target.label]
-    if len(labels) < len(targets):
+    if len(labels) < len(targets) and not columns.texts:
         columns.label = columns.label or "label"
     return columns, labels

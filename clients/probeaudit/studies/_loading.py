@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from probeaudit.datasets._text_files import read_text
+from probeaudit.datasets.tables import file_and_sheet
 from probeaudit.errors import InputError
 from probeaudit.studies._checks import faults
 from probeaudit.studies._data import data_holders
@@ -41,7 +42,7 @@ def _study(node: yaml.Node, source: str | None, folder: Path) -> Study:
         if holder.data:
             holder.data = _absolute(holder.data, folder)
             # os.path answers False where pathlib raises, as for a name that is too long.
-            if not os.path.isfile(holder.data):  # noqa: PTH113
+            if not os.path.isfile(file_and_sheet(holder.data)[0]):  # noqa: PTH113
                 raise reader.error(
                     f"{key}.data",
                     f"there is no data file {holder.data}. Correct `{key}.data`, which is relative to "

@@ -20,7 +20,7 @@ from probeaudit.errors import InputError
 
 YAML_TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {YAML_TAG + name for name in ("str", "int", "float", "bool", "null", "timestamp", "seq", "map")}
-_WHOLE_NUMBERS = {
+WHOLE_NUMBERS = {
     FieldDescriptor.CPPTYPE_UINT32: (0, 2**32 - 1),
     FieldDescriptor.CPPTYPE_UINT64: (0, 2**64 - 1),
     FieldDescriptor.CPPTYPE_INT32: (-(2**31), 2**31 - 1),
@@ -147,9 +147,9 @@ def _scalar(text: str, field: FieldDescriptor) -> object:
         return None if re.search("[\0\ud800-\udfff]", text) else text
     with suppress(ArithmeticError, ValueError):
         number = Decimal(text)
-        if field.cpp_type not in _WHOLE_NUMBERS:
+        if field.cpp_type not in WHOLE_NUMBERS:
             return float(number) if abs(number) < Decimal("1e308") else None
-        low, high = _WHOLE_NUMBERS[field.cpp_type]
+        low, high = WHOLE_NUMBERS[field.cpp_type]
         if low <= number <= high and number == int(number):
             return int(number)
     return None
@@ -158,8 +158,8 @@ def _scalar(text: str, field: FieldDescriptor) -> object:
 def _expected(field: FieldDescriptor) -> str:
     if field.enum_type:
         one = f"one of {', '.join(enum_words(field.enum_type))}"
-    elif field.cpp_type in _WHOLE_NUMBERS:
-        one = "a whole number from {} to {}".format(*_WHOLE_NUMBERS[field.cpp_type])
+    elif field.cpp_type in WHOLE_NUMBERS:
+        one = "a whole number from {} to {}".format(*WHOLE_NUMBERS[field.cpp_type])
     elif field.cpp_type == FieldDescriptor.CPPTYPE_BOOL:
         one = "true or false"
     elif field.cpp_type == FieldDescriptor.CPPTYPE_STRING:

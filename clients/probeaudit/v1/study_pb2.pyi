@@ -356,9 +356,29 @@ Global___Copy: _TypeAlias = Copy  # noqa: Y015
 
 @_typing.final
 class Columns(_message.Message):
-    """The data file's names for a row's fields, where they differ. The client applies them."""
+    """How a table becomes rows: its names for their fields, and which rows to take. The client applies this."""
 
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class WhereEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     TEXT_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
@@ -370,13 +390,32 @@ class Columns(_message.Message):
     VIEWS_FIELD_NUMBER: _builtins.int
     FEATURES_FIELD_NUMBER: _builtins.int
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    WORD_FIELD_NUMBER: _builtins.int
+    OCCURRENCE_FIELD_NUMBER: _builtins.int
+    TEXTS_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    SAMPLE_FIELD_NUMBER: _builtins.int
     text: _builtins.str
+    """The column of texts. Default "text". Each field below defaults to its own name likewise."""
     label: _builtins.str
+    """The column of classes."""
     id: _builtins.str
+    """The column that names each row."""
     group: _builtins.str
+    """The column that says which rows share a source."""
     start: _builtins.str
+    """The column of the span's first offset."""
     end: _builtins.str
+    """The column of the offset just past the span."""
     split: _builtins.str
+    """The column that says train, validation or test."""
+    word: _builtins.str
+    """The column of words to find in the texts, in place of offsets."""
+    occurrence: _builtins.str
+    """The column that says which occurrence of the word is meant, counted from 1."""
+    sample: _builtins.int
+    """Then take this many at random. A larger sample holds every smaller one."""
     @_builtins.property
     def views(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Columns of further text, one surface classifier each."""
@@ -388,6 +427,18 @@ class Columns(_message.Message):
     @_builtins.property
     def attributes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Further columns to keep with the rows. Those that the study names are kept anyway."""
+
+    @_builtins.property
+    def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In place of `text` and `label`: a column of texts for each class, as minimal pairs have."""
+
+    @_builtins.property
+    def words(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In place of `word`: a column of words for each of `texts`."""
+
+    @_builtins.property
+    def where(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Take only rows that have, in each of these columns, one of the values. Values are separated by "|"."""
 
     def __init__(
         self,
@@ -402,11 +453,19 @@ class Columns(_message.Message):
         views: _abc.Iterable[_builtins.str] | None = ...,
         features: _abc.Iterable[_builtins.str] | None = ...,
         attributes: _abc.Iterable[_builtins.str] | None = ...,
+        word: _builtins.str = ...,
+        occurrence: _builtins.str = ...,
+        texts: _abc.Iterable[_builtins.str] | None = ...,
+        words: _abc.Iterable[_builtins.str] | None = ...,
+        where: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        sample: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_sample", b"_sample", "sample", b"sample"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "end", b"end", "features", b"features", "group", b"group", "id", b"id", "label", b"label", "split", b"split", "start", b"start", "text", b"text", "views", b"views"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_sample", b"_sample", "attributes", b"attributes", "end", b"end", "features", b"features", "group", b"group", "id", b"id", "label", b"label", "occurrence", b"occurrence", "sample", b"sample", "split", b"split", "start", b"start", "text", b"text", "texts", b"texts", "views", b"views", "where", b"where", "word", b"word", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__sample: _TypeAlias = _typing.Literal["sample"]  # noqa: Y015
+    _WhichOneofArgType__sample: _TypeAlias = _typing.Literal["_sample", b"_sample"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__sample) -> _WhichOneofReturnType__sample | None: ...
 
 Global___Columns: _TypeAlias = Columns  # noqa: Y015

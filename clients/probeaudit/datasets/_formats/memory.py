@@ -1,9 +1,10 @@
-"""Rows that a Python program holds: dicts, or a DataFrame."""
+"""Rows that a Python program holds: dicts, a DataFrame or a Hugging Face dataset."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
+from probeaudit.datasets._formats.class_labels import with_class_names
 from probeaudit.datasets._formats.sheet import Sheet, keys_of
 from probeaudit.errors import InputError
 
@@ -19,6 +20,21 @@ class DataFrame(Protocol):
     def isna(self) -> Any: ...
     def reset_index(self, level: Any) -> Any: ...
     def itertuples(self, index: bool, name: None) -> Iterable[tuple[Any, ...]]: ...
+
+
+@runtime_checkable
+class HubDataset(Protocol):
+    """The part of a Hugging Face `Dataset` that is read."""
+
+    @property
+    def features(self) -> Any: ...
+    def with_format(self, type: None) -> Any: ...
+
+
+def read_dataset(dataset: HubDataset) -> Sheet:
+    # A format set for training would give tensors, and hide the columns of text.
+    sheet = read_dicts(dataset.with_format(None))
+    return with_class_names(sheet, dataset.features.to_dict() if dataset.features else {})
 
 
 def read_frame(frame: DataFrame) -> Sheet:
@@ -42,7 +58,8 @@ def read_dicts(rows: object) -> Sheet:
     if isinstance(rows, Mapping | bytes) or not isinstance(rows, Iterable):
         raise InputError(
             f"cannot read rows from a {type(rows).__name__}. "
-            "Pass a path, a list with one dict for each row, or a pandas DataFrame."
+            "Pass a path, a list with one dict for each row, a pandas DataFrame, or one split of a "
+            "Hugging Face dataset, like dataset['train']."
         )
     records = []
     for number, row in enumerate(rows, start=1):

@@ -1,0 +1,51 @@
+"""`probeaudit apply`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import click
+
+from probeaudit.cli.rows_flags import columns_of, site_flags
+from probeaudit.cli.run import server_option, writable
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("probe", metavar="PROBE.safetensors", type=_FILE)
+@click.argument("rows", type=_FILE)
+@click.option("--out", required=True, type=_FILE, help="The .csv or .jsonl file to write.")
+@site_flags
+@server_option
+def apply(probe: Path, rows: Path, out: Path, server: str | None, **flags: Any) -> None:
+    """Label new rows with the probe that a study saved."""
+    from probeaudit.claims.evidence import to_csv
+    from probeaudit.claims.phrases import counted, listed, visible
+    from probeaudit.client import Client
+    from probeaudit.datasets._formats.json_values import write_json_lines
+    from probeaudit.datasets._text_files import write_bytes
+    from probeaudit.datasets.rows import read_unlabelled_rows
+    from probeaudit.studies import settings_only
+
+    if out.suffix.lower() not in (".csv", ".jsonl") or out.resolve() == rows.resolve():
+        raise click.BadParameter("give a .csv or .jsonl file other than ROWS.", param_hint="--out")
+    writable(out.parent)
+    data = read_unlabelled_rows(rows, settings_only(probe={"columns": columns_of(flags)}).probe.columns)
+    spans = [(row.start, row.end) if row.end else None for row in data.rows]
+    with Client(server) as client, data.located():
+        labels = client.apply(probe, [row.text for row in data.rows], spans)
+
+    records = [
+        {"id": row.id, "text": row.text, "start": start, "end": end, "prediction": label}
+        for row, span, label in zip(data.rows, spans, labels, strict=True)
+        for start, end in [span or (None, None)]
+    ]
+    if out.suffix.lower() == ".csv":
+        cells = {key: ["" if r[key] is None else str(r[key]) for r in records] for key in records[0]}
+        write_bytes(out, to_csv(cells))
+    else:
+        write_json_lines(records, out)
+    counts = listed([f"{visible(label)} ({n:,})" for label, n in Counter(labels).most_common()])
+    sites = "their spans" if all(spans) else "a span or the last token" if any(spans) else "the last token"
+    click.echo(f"Wrote {counted(len(labels), 'row')} to {out}, read at {sites}: {counts}.")

@@ -1,0 +1,76 @@
+"""`probeaudit check`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from probeaudit.cli.rows_flags import ROWS_HELP, study_flags, study_of
+from probeaudit.cli.run import model_option, server_option
+
+if TYPE_CHECKING:
+    from probeaudit.estimates import Estimate
+    from probeaudit.submission import Rows
+
+_SHOWN = 40
+
+
+@click.command(epilog=ROWS_HELP)
+@model_option
+@study_flags
+@server_option
+def check(file: Path, models: tuple[str, ...], server: str | None, **flags: Any) -> None:
+    """Validate a study and its rows, and estimate the tokens, cache and time. Loads no weights."""
+    from probeaudit.claims.phrases import visible
+    from probeaudit.client import Client
+    from probeaudit.estimates import MODEL_FLOPS
+
+    with Client(server) as client:
+        checked = client.check(*study_of(file, models, flags), models=models)
+    for lines in (*map(_about_data, checked.data), *map(_about_work, checked.estimates)):
+        click.echo("\n  ".join(map(visible, lines)))
+    click.echo(
+        "Times are rough, for two CPU cores and an empty cache. They take the model at "
+        f"{MODEL_FLOPS / 1e9:.0f} GFLOP/s,\nand scale the fits of timed runs by rows, classes, layers and folds."
+    )
+
+
+def _about_data(data: "Rows") -> Iterator[str]:
+    from probeaudit.claims.phrases import counted, listed
+    from probeaudit.v1.dataset_pb2 import ProbeRow
+
+    first, groups = data.rows[0], {row.group for row in data.rows}
+    size = counted(len(data.rows), "row" if isinstance(first, ProbeRow) else "pair")
+    yield (
+        f"{data.name}: {size} in {counted(len(groups), 'group')}"
+        if first.group
+        else (f"{data.name}: {size}, with no groups")
+    )
+    if isinstance(first, ProbeRow):
+        labels = Counter(row.label for row in data.rows if isinstance(row, ProbeRow))
+        yield "labels: " + listed([f"{label} ({n:,})" for label, n in labels.most_common()], most=20)
+        text, start, end = first.text, first.start, first.end
+        shown = f"{text[:start][-_SHOWN:]}[{text[start:end][:_SHOWN]}]{text[end:][:_SHOWN]}"
+        yield f"first site: {shown if end else f'the last token of {text[-2 * _SHOWN :]!r}'}"
+
+
+def _about_work(estimate: "Estimate") -> Iterator[str]:
+    from rich.filesize import decimal
+
+    model = estimate.model
+    yield f"{model.name}: layers 0 to {model.blocks}, width {model.width:,}"
+    yield f"tokens: about {estimate.tokens:,}"
+    if estimate.sites:
+        yield f"cache: {decimal(estimate.cache_bytes)}, for {estimate.sites:,} sites"
+    fits = f" and {_span(estimate.fitting_seconds)} for the fits" if estimate.sites else ""
+    yield f"time: about {_span(estimate.model_seconds)} for the model{fits}"
+    if estimate.generated_tokens:
+        yield f"hints: up to {estimate.generated_tokens:,} generated tokens more, whose time is not counted"
+
+
+def _span(seconds: float) -> str:
+    if seconds < 120:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"

@@ -1,0 +1,97 @@
+"""The flags that stand in for a study file, when a command is given the rows themselves."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+ROWS_HELP = (
+    "FILE is a study if its name ends in .yaml or .yml. Otherwise it holds rows: CSV, TSV, xlsx, JSON, "
+    "JSON Lines, Parquet or CoNLL-U. A column that has its flag's own name needs no flag."
+)
+
+Command = Callable[..., None]
+
+
+def _column(name: str, says: str, *, multiple: bool = False) -> Callable[[Command], Command]:
+    return click.option(f"--{name}", metavar="COLUMN", multiple=multiple, help=says)
+
+
+def _all(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+site_flags = _all(
+    _column("text", "The texts. Repeated, as for minimal pairs, each column is a class.", multiple=True),
+    _column("word", "The word to probe in each text. May be repeated, as --text.", multiple=True),
+    _column("start", "With --end, the span to probe. With no word or span: the last token."),
+    _column("end", "The offset just past the span."),
+    _column("id", "What names each row."),
+    click.option(
+        "--where",
+        metavar="COLUMN=VALUE",
+        multiple=True,
+        help="Take only such rows. May be repeated, for other columns or other values.",
+    ),
+    click.option("--sample", metavar="N", type=click.IntRange(min=1), help="Take N rows at random."),
+)
+study_flags = _all(
+    click.argument("file", type=click.Path(path_type=Path)),
+    _column("label", "The classes."),
+    _column("group", "Which rows share a source, and so stay on one side of every split."),
+    site_flags,
+    _column("split", "Your own train, validation and test."),
+    _column("view", "Further text for a surface classifier. May be repeated.", multiple=True),
+    _column("feature", "A number for the surface classifiers. May be repeated.", multiple=True),
+    click.option(
+        "--layer",
+        metavar="N",
+        type=click.IntRange(min=0),
+        multiple=True,
+        help="A layer to probe. Repeated, the best on validation is taken. Default: all.",
+    ),
+    click.option("--chat", is_flag=True, help="Send each text as a user's turn in the chat template."),
+)
+
+
+def study_of(
+    file: Path, models: Sequence[str], flags: Mapping[str, Any]
+) -> tuple[Path | dict[str, Any], Path | None]:
+    """The study and the data, as `Client.run` takes them."""
+    if file.suffix.lower() in (".yaml", ".yml"):
+        if given := [name for name, value in flags.items() if value]:
+            raise click.UsageError(
+                f"--{given[0]} is for a file of rows, and {file} is a study. Set it in the study."
+            )
+        return file, None
+    if not models:
+        raise click.UsageError(
+            f"name a model to run on {file}, as in `--model distilbert/distilgpt2`. "
+            "If this is a study file, end its name in .yaml."
+        )
+    layers = flags["layer"]
+    probe = {"columns": columns_of(flags)} | (
+        {"layer": layers[0]} if len(layers) == 1 else {"layers": layers}
+    )
+    return {"model": models[0], "chat": flags["chat"], "probe": probe}, file
+
+
+def columns_of(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags as a study's `probe.columns`."""
+    columns = {name: flags.get(name) for name in ("label", "group", "id", "start", "end", "split", "sample")}
+    columns |= {"views": flags.get("view"), "features": flags.get("feature")}
+    for name in ("text", "word"):
+        columns |= {name: flags[name][0]} if len(flags[name]) == 1 else {f"{name}s": flags[name]}
+    where: dict[str, list[str]] = {}
+    for condition in flags["where"]:
+        column, equals, value = condition.partition("=")
+        if not equals:
+            raise click.BadParameter("write it like upos=NOUN.", param_hint="--where")
+        where.setdefault(column, []).append(value)
+    return columns | {"where": {column: "|".join(values) for column, values in where.items()}}

@@ -1,0 +1,30 @@
+"""Which of a table's rows a study takes."""
+
+import numpy as np
+
+from probeaudit.datasets.tables import Table
+from probeaudit.errors import InputError
+from probeaudit.v1.study_pb2 import Columns
+
+
+def selected(table: Table, columns: Columns) -> list[int]:
+    """The places of the rows that pass `where` and are in the `sample`, in the table's order."""
+    places = list(range(len(table)))
+    for name, listed in sorted(columns.where.items()):
+        cells = table._names(table._require(name))
+        wanted = {value.strip() for value in listed.split("|")}
+        if absent := wanted - set(cells):
+            known = ", ".join(repr(value[:40]) for value in list(dict.fromkeys(cells))[:20])
+            raise InputError(
+                f"{table.name}: no row has {min(absent)!r} in the column {name!r}, whose first values are "
+                f"{known}. Correct `where`, and separate its values with '|'."
+            )
+        places = [place for place in places if cells[place] in wanted]
+    if not places:
+        raise InputError(f"{table.name}: no row meets all the conditions of `where`. Drop one.")
+    if columns.HasField("sample"):
+        if not columns.sample:
+            raise InputError("`sample` is 0. Give the number of rows to take, or leave it out.")
+        draws = np.random.default_rng(0).random(len(table))
+        places = sorted(sorted(places, key=lambda place: draws[place])[: columns.sample])
+    return places
