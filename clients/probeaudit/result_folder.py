@@ -28,10 +28,16 @@ def replace(folder: Path, files: Mapping[str, bytes]) -> None:
     # The list goes first, so that a save that was cut short is cleared up by the next.
     new = {inside(folder, name): content for name, content in {LIST_FILE: listing.encode(), **files}.items()}
     try:
-        if not any((folder / name).exists() for name in (LIST_FILE, CLAIMS_FILE)):
-            for path in filter(Path.exists, new):
-                raise InputError(f"{path} is no earlier result's, and would be lost. Choose another folder.")
-        _remove_earlier(folder)
+        earlier = _listed(folder)
+        # A result that was passed on without its list is known by its claims.
+        if earlier or not (folder / CLAIMS_FILE).exists():
+            for name in files:
+                if name not in earlier and (folder / name).exists():
+                    raise InputError(
+                        f"{folder / name} is no earlier result's, and would be lost. Move it, or choose "
+                        "another folder."
+                    )
+        _remove(folder, earlier)
         for path, content in new.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             # A link would lead the content into some other file.
@@ -41,12 +47,16 @@ def replace(folder: Path, files: Mapping[str, bytes]) -> None:
         raise InputError(f"cannot write {error.filename}: {error.strerror}. Choose another folder.") from None
 
 
-def _remove_earlier(folder: Path) -> None:
+def _listed(folder: Path) -> dict[str, str]:
+    """Each file's digest, by name."""
+    path = folder / LIST_FILE
+    listing = path.read_text("utf-8", errors="replace") if path.exists() else ""
+    return {name: digest for digest, name in re.findall(rf"^(\w+)  ({_NAME})$", listing, re.MULTILINE)}
+
+
+def _remove(folder: Path, earlier: Mapping[str, str]) -> None:
     """A file that was edited since is its editor's."""
-    if not (folder / LIST_FILE).exists():
-        return
-    listing = (folder / LIST_FILE).read_text("utf-8", errors="replace")
-    for digest, name in re.findall(rf"^(\w+)  ({_NAME})$", listing, re.MULTILINE):
+    for name, digest in earlier.items():
         if (path := folder / name).is_file() and _digest(path.read_bytes()) == digest:
             path.unlink()
     with contextlib.suppress(OSError):

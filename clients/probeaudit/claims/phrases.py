@@ -70,5 +70,5 @@ def clipped(text: str, most: int) -> str:
 
 def with_keys(sentence: str, text: Callable[[str], str], key: Callable[[str], str]) -> list[str]:
     """Sets a sentence's pieces in some markup. It names a study's keys between backticks."""
-    pieces = re.split(r"(?<!`)`([a-z][a-z_.: ]*)`(?!`)", sentence)
+    pieces = re.split(r"(?<!`)`((?:probe|patch|hints|interval)[a-z_.: ]*)`(?!`)", sentence)
     return [(key if place % 2 else text)(piece) for place, piece in enumerate(pieces)]

@@ -49,7 +49,7 @@ def exhibits(matrix: Matrix) -> Iterator[Exhibit]:
             some = lines[start : start + _MOST_LINES]
             title = "The probe minus its comparator" if len(kinds) > 1 else kinds[0]
             yield Exhibit(
-                title + ", continued" * bool(start),
+                title + " (continued)" * bool(start),
                 _NOTES.get(kinds[0], _ADVANTAGE) + _OBSTRUCTED * any(map(_obstructed, some)),
                 _forest(some),
             )

@@ -11,7 +11,7 @@ from probeaudit.report import forest, hints, layers, mistakes, patching, scores
 from probeaudit.report.exhibits import Exhibit, as_svg, styled
 from probeaudit.report.matrix import Matrix
 from probeaudit.report.scores import Scored
-from probeaudit.v1.claim_pb2 import KIND_BEYOND_SURFACE, Claim
+from probeaudit.v1.claim_pb2 import KIND_BEYOND_SURFACE, OUTCOME_CONFOUNDED, Claim
 from probeaudit.v1.hint_result_pb2 import HintRun
 from probeaudit.v1.patch_result_pb2 import PatchRun
 
@@ -23,6 +23,7 @@ MOST_DRAWN = 24
 class Plate:
     """An exhibit whose figure, if it has one, is now a file."""
 
+    label: str
     title: str
     note: str
     table: Sequence[Sequence[str]]
@@ -36,6 +37,7 @@ class Probe:
     plates: Sequence[Plate]
     sides: Sequence[mistakes.Side]
     drawn: bool
+    confounded: bool
 
 
 @dataclass
@@ -53,12 +55,12 @@ class Gallery:
     def hung(self, exhibits: Iterable[Exhibit], label: str = "") -> list[Plate]:
         plates = []
         for exhibit in exhibits:
-            title, file, inches = ": ".join(filter(None, [label, exhibit.title])), "", 0.0
+            file, inches = "", 0.0
             if exhibit.figure is not None:
-                words = "-".join(re.findall("[a-z0-9]+", title.lower()))[:80]
+                words = "-".join(re.findall("[a-z0-9]+", f"{exhibit.title} {label}".lower()))[:80]
                 file, inches = f"{len(self.figures) + 1:02}-{words}.svg", exhibit.figure.get_figwidth()
                 self.figures[file] = as_svg(exhibit.figure)
-            plates.append(Plate(title, exhibit.note, exhibit.table, file, inches))
+            plates.append(Plate(label, exhibit.title, exhibit.note, exhibit.table, file, inches))
         return plates
 
 
@@ -104,6 +106,6 @@ def draw(matrix: Matrix, files: Mapping[str, bytes]) -> Gallery:
 def _add_probe(gallery: Gallery, label: str, held_out: HeldOut, claims: Sequence[Claim]) -> None:
     drawn = len(gallery.probes) < MOST_DRAWN
     exhibits = [layers.exhibit(held_out, claims, drawn=drawn), mistakes.confusions(held_out, drawn=drawn)]
-    gallery.probes.append(
-        Probe(label, gallery.hung(exhibits, label), mistakes.disagreements(held_out), drawn)
-    )
+    plates, sides = gallery.hung(exhibits, label), mistakes.disagreements(held_out)
+    confounded = any(claim.outcome == OUTCOME_CONFOUNDED for claim in claims)
+    gallery.probes.append(Probe(label, plates, sides, drawn, confounded))

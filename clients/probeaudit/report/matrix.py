@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import PurePosixPath
 
 from probeaudit.claims import phrases
@@ -168,8 +169,9 @@ class Matrix:
         return lines
 
     def about_unasked(self) -> str:
-        kinds = listed([f"{kind} (`{key}`)" for kind, key in self.unasked.items()])
-        return kinds and f"Not run, since the study does not ask for them: {kinds}."
+        by_key = groupby(self.unasked, self.unasked.get)
+        kinds = "; ".join(f"{listed(list(some))} (`{key}`)" for key, some in by_key)
+        return kinds and f"Not run, since the study does not ask: {kinds}."
 
     def about_numbers(self) -> str:
         """Only where some estimate is not read as the others are."""
@@ -210,7 +212,8 @@ class Matrix:
 
     def _cell(self, place: Place, kind: str, gaps: Sequence[Gap]) -> list[Entry]:
         def missing(gap: Gap) -> Entry:
-            return Entry(kind, gap.variant, COULD_NOT_RUN, gap.reason[:1].upper() + gap.reason[1:])
+            reason = f"{gap.reason[:1].upper()}{gap.reason[1:].removesuffix('.')}."
+            return Entry(kind, gap.variant, COULD_NOT_RUN, reason)
 
         model, target, subset = place
         here = [g for g in gaps if g.model == model and g.target in ("", target) and g.subset in ("", subset)]

@@ -1,19 +1,20 @@
 """report.html: one file, with no script and nothing to fetch."""
 
 import base64
+from collections.abc import Iterator, Sequence
 
 import jinja2
 from markupsafe import Markup
 
 from probeaudit.claims import phrases
-from probeaudit.report import matrix as matrices
 from probeaudit.report.gallery import Gallery
+from probeaudit.report.matrix import QUESTIONS, TONES, Matrix, Row
 from probeaudit.v1.claim_pb2 import Registration
 from probeaudit.v1.model_pb2 import Dtype
 from probeaudit.v1.study_pb2 import IntervalMethod
 
 
-def render_page(matrix: matrices.Matrix, gallery: Gallery, *, framed: bool = False) -> str:
+def render_page(matrix: Matrix, gallery: Gallery, *, framed: bool = False) -> str:
     """`framed` is for the `srcdoc` of a frame."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("probeaudit.report"),
@@ -23,7 +24,7 @@ def render_page(matrix: matrices.Matrix, gallery: Gallery, *, framed: bool = Fal
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.globals.update(questions=matrices.QUESTIONS, tones=matrices.TONES, counted=phrases.counted)
+    pages.globals.update(questions=QUESTIONS, tones=TONES, counted=phrases.counted)
     pages.filters.update(
         registration=lambda number: phrases.short_name(Registration.Name(number)).lower(),
         dtype=lambda number: phrases.short_name(Dtype.Name(number)).lower(),
@@ -38,7 +39,16 @@ def render_page(matrix: matrices.Matrix, gallery: Gallery, *, framed: bool = Fal
         # As an image, a figure can run no script and its ids meet no other's.
         embedded=lambda name: f"data:image/svg+xml;base64,{base64.b64encode(gallery.figures[name]).decode()}",
     )
-    return pages.get_template("report.html").render(matrix=matrix, gallery=gallery, framed=framed)
+    page = pages.get_template("report.html")
+    return page.render(matrix=matrix, grids=_grids(matrix), gallery=gallery, framed=framed)
+
+
+def _grids(matrix: Matrix) -> Iterator[tuple[Sequence[Row], list[str]]]:
+    """Each table's rows and kinds. A kind with many records to a cell gets the page's whole width."""
+    for rows in matrix.blocks:
+        crowded = [kind for kind in rows[0].cells if any(len(row.cells[kind]) > 1 for row in rows)]
+        others = [kind for kind in rows[0].cells if kind not in crowded]
+        yield from ((rows, kinds) for kinds in [others, *([kind] for kind in crowded)] if kinds)
 
 
 def _visible(value: object) -> object:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from probeaudit.claims import columns
 from probeaudit.claims.held_out import HeldOut
 from probeaudit.claims.phrases import METRIC_NAMES, clipped, limits
-from probeaudit.report.exhibits import WIDTH, Exhibit
+from probeaudit.report.exhibits import OTHER_COLOURS, PROBE_COLOUR, SURFACE_COLOUR, WIDTH, Exhibit
 from probeaudit.report.matrix import outcome_name
 from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE, Claim, Contrast
 from probeaudit.v1.fitting_pb2 import METRIC_ACCURACY
@@ -81,7 +81,7 @@ def _exhibits(title: str, note: str, cells: Sequence[Scored], series: Mapping[st
             for place, cell in enumerate(some)
         ]
         yield Exhibit(
-            title + ", continued" * bool(start),
+            title + " (continued)" * bool(start),
             f"{note} Each score has its own {100 * some[0].held_out.uncertainty.level:g}% interval. The "
             "records compare them row by row, so do not judge by whether these overlap.",
             _bars(some, scores, guesses),
@@ -110,13 +110,14 @@ def _bars(
 ) -> Figure:
     figure = Figure(figsize=(WIDTH, 0.85 + len(cells) * (0.12 + 0.16 * len(scores))))
     axes, places, height = figure.subplots(), np.arange(len(cells)), 0.76 / len(scores)
-    handles = []
+    # The first bar is the probe's, and the last never runs the model.
+    colours, handles = [PROBE_COLOUR, *OTHER_COLOURS[: len(scores) - 2], SURFACE_COLOUR], []
     for number, (name, each) in enumerate(scores.items()):
         lower, score, upper = np.array(
             [(s.lower, s.estimate, s.upper) if s else [np.nan] * 3 for s in each]
         ).T
         at = places + (number - (len(scores) - 1) / 2) * height
-        handles.append(axes.barh(at, score, height, label=name))
+        handles.append(axes.barh(at, score, height, color=colours[number], label=name))
         axes.hlines(at, lower, upper, color="0.1", linewidth=1)
     lines = [
         axes.vlines(
