@@ -86,7 +86,7 @@ def run() -> list[Comparison]:
     ) as peer:
         sweeps = Sweeps(peer)
         for side in (sweeps.tuned, sweeps.lens):
-            side([PatchRow(clean="Warm up", corrupt="Cool up", answer=" now", foil=" then")], Prompting())
+            side([PatchRow(clean="Go up", corrupt="Get up", answer=" now", foil=" then")], Prompting())
         print(f"patching: {_MODEL}, float32, {torch.get_num_threads()} threads, {len(rows)} pairs, {_PEER}")
         return [
             _compare("patching_sweep_vs_transformer_lens", 20.0, sweeps, rows, Prompting(bos=True)),
