@@ -59,6 +59,7 @@ stubs: install .tools/.installed
 	.tools/bin/buf breaking --against protos/promised.binpb
 	.tools/bin/buf build --exclude-source-info --output protos/promised.binpb
 	scripts/stubs.sh clients
+	$(BIN)/python scripts/schema.py
 
 pins: install
 	{ echo '# Development versions, written by `make pins`.'; \

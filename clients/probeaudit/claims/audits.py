@@ -28,7 +28,7 @@ def probe_obstacles(run: ProbeRun) -> Iterator[Obstacle]:
             "every layer that the probe could use is degenerate, with the same activations for all rows",
             "The same study at a layer and site whose activations vary across rows.",
         )
-    if len(run.data.classes) - len(run.data.unsplit_classes) < 2:
+    if run.data.unsplit_classes and len(run.data.classes) - len(run.data.unsplit_classes) < 2:
         yield Obstacle(
             OUTCOME_UNINFORMATIVE,
             "the data's own split has fewer than two classes among both its training and its test rows",

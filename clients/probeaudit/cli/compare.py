@@ -64,7 +64,7 @@ def compare(
             raise click.BadParameter("give a number above 0.", param_hint="--margin")
         settings.margin = margin
     claim = comparison(
-        read_table(file),
+        read_table(file, expected=a),
         a=a,
         b=b,
         label=label,

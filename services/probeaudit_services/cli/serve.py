@@ -1,5 +1,6 @@
 """The commands that run an orchestrator."""
 
+import gc
 import logging
 import os
 import shutil
@@ -40,6 +41,8 @@ def serve() -> None:
 @click.argument("folder", type=click.Path(path_type=Path))
 def embedded(folder: Path) -> None:
     """Serve on a socket in FOLDER until standard input closes. Prints the address, or the fault."""
+    # A sixth of the start would go to collecting among the libraries' imports, which free nothing.
+    gc.disable()
     from probeaudit.errors import ProbeAuditError
     from probeaudit_services.hosting.embedded import start_services
     from probeaudit_services.hosting.process import await_stop, log_for_people, stop_signal
@@ -56,6 +59,8 @@ def embedded(folder: Path) -> None:
     except ProbeAuditError as error:
         click.echo(" ".join(str(error).split()))
         _leave()
+    gc.freeze()
+    gc.enable()
     click.echo(running.server.address)
     # Nobody reads the pipe from here on, so a library's print would in time block on it.
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
