@@ -1,4 +1,7 @@
-"""Checks the labeller on a copy of XLCoST: `python -m benchmarks.xlcost_labels pair_data_tok_full`."""
+"""Checks the labeller on a copy of XLCoST: `python -m benchmarks.xlcost_labels pair_data_tok_full [N]`.
+
+With N, it takes only the problems whose id is a multiple of N.
+"""
 
 import sys
 import warnings
@@ -35,10 +38,12 @@ class _Tally:
                 print(f"  {column:<12} {held / total:8.2%}  {held:,} of {total:,}")
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, every: int = 1) -> None:
     tally = _Tally()
     problems: defaultdict[str, list[dict[str, _Classes]]] = defaultdict(list)
     for program in _sources.programs([folder], Counter()):
+        if int(program.problem) % every:
+            continue
         try:
             scopes = Scopes(Syntax(program.language, program.read()))
         except UnusableError:
@@ -109,4 +114,4 @@ def _check_against_ast(scopes: Scopes, tally: _Tally) -> None:
 if __name__ == "__main__":
     # The corpus has string escapes that Python warns of.
     warnings.simplefilter("ignore")
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))
