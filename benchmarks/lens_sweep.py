@@ -13,7 +13,7 @@ def sweep(lens: Any, model: Any, asked: dict[str, Any]) -> Any:
 
     def readout(logits: torch.Tensor) -> torch.Tensor:
         answer, foil = logits[:, -1].gather(1, answers).T
-        return (answer - foil).mean()
+        return torch.mean(answer - foil)
 
     _, cache = model.run_with_cache(clean)
     patched = lens.patching.get_act_patch_resid_pre(model, corrupt, cache, readout)
