@@ -188,3 +188,10 @@ def test_validation_and_the_prior_shift_work_within_a_condition():
     task.conditions.pop()
     with pytest.raises(InputError, match="conditions are one for each row"):
         only_fit(within[:, None].astype(np.float32), task)
+
+
+@pytest.mark.parametrize(("extreme", "plain"), [(1e-60, 1e-6), (1e60, 1e6)])
+def test_an_extreme_penalty_converges(extreme, plain):
+    response = fit(*problem(), c=extreme)
+    assert all(split.converged for split in response.fits[0].splits)
+    assert np.mean(predictions(response) == predictions(fit(*problem(), c=plain))) >= 0.99

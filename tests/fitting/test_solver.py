@@ -25,7 +25,7 @@ DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
 
 def solved(features, problems, device="cpu"):
-    learner = Probe(features, c=None, pca=None, device=torch.device(device), stacks=2)
+    learner = Probe(features, c=None, pca=None, device=torch.device(device), team=THREADS)
     return list(learner.fit(problems, THREADS))
 
 

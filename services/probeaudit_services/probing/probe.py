@@ -1,6 +1,5 @@
 """The probe: standardised L2 logistic regression, with scikit-learn's objective."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
@@ -11,39 +10,21 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from probeaudit.claims.metrics import Ints, Reals, ratio
+from probeaudit.claims.metrics import Ints, Reals
 from probeaudit.tensors import Floats
 from probeaudit_services.fitting.problems import Linear, Problem, Scores
 from probeaudit_services.fitting.scaling import Scaling, blocks
-from probeaudit_services.probing.solver import Rows, principal, solve
+from probeaudit_services.probing.solver import solve
+from probeaudit_services.probing.spaces import Space, component_space, plain_space
 
 _CS = (0.001, 0.01, 0.1, 1.0)
 
-_FAR = 6
-"""Standard deviations."""
 _MOST_CELLS = 1 << 24
-"""Classes × regressions × (rows + features) over the stacks in work. The solver holds ten such arrays."""
-_WORTH_A_THREAD = 1 << 24
-"""The multiplications in a step from which two threads beat one."""
-
-
-@dataclass(frozen=True)
-class _Space:
-    """The rows that some problems train on, as the solver sees them."""
-
-    members: Ints
-    scaling: Scaling
-    components: Reals | None
-    """[features, components], applied after the scaling."""
-    rows: Rows
-
-    def factor_for(self, own: Scaling) -> Reals:
-        if self.components is not None:
-            return np.ones(self.components.shape[1])
-        return ratio(own.factor, self.scaling.factor)
-
-    def serves(self, members: Ints, scaling: Scaling) -> bool:
-        return np.array_equal(self.members, members) and bool(self.scaling.factor[scaling.factor > 0].all())
+"""Classes × regressions × (rows + features) in one stack. The solver holds about ten such arrays."""
+_MOST_COMPONENTS = 512
+"""Over the sets of training rows that share a space."""
+_WORTH_THREADS = 1 << 17
+"""The size of a layer from which several threads solve a stack sooner than one."""
 
 
 @dataclass(frozen=True)
@@ -51,19 +32,18 @@ class _Regression:
     problem: Problem
     c: float
     factor: Reals
-    """Turns its space's scaling into its own. The bias, which has no penalty, makes up for the means."""
 
 
 class Probe:
     """A learner over [rows, features]."""
 
     def __init__(
-        self, features: Floats, *, c: float | None, pca: int | None, device: torch.device, stacks: int
+        self, features: Floats, *, c: float | None, pca: int | None, device: torch.device, team: Executor
     ) -> None:
-        """`stacks` is how many can be solved side by side."""
-        self._features, self._pca, self._device, self._stacks = features, pca, device, stacks
+        """On `team`, torch has several threads."""
+        self._features, self._pca, self._device, self._team = features, pca or 0, device, team
         self.settings: Sequence[float] = _CS if c is None else [c]
-        self._latest: _Space | None = None
+        self._latest: Space | None = None
 
     def fit(self, problems: Sequence[Problem], threads: Executor) -> Iterator[list[Scores]]:
         found: dict[tuple[int, float], tuple[Linear, bool]] = {}
@@ -79,66 +59,53 @@ class Probe:
 
     def _reduces(self, train: Ints) -> bool:
         """As many components as rows or features would only rotate, which an L2 penalty ignores."""
-        return self._pca is not None and self._pca < min(len(train), self._features.shape[1])
+        return 0 < self._pca < min(len(train), self._features.shape[1])
 
-    def _sharing(self, problems: Sequence[Problem]) -> list[list[Problem]]:
-        """Problems share a space if each trains on a good part of its rows. With PCA, on all of them."""
-        spaces: list[tuple[set[int], list[Problem]]] = []
-        for same in sorted(_by_training_rows(problems), key=lambda same: -len(same[0].train)):
-            train = set(same[0].train.tolist())
+    def _sharing(self, problems: Sequence[Problem]) -> list[list[list[Problem]]]:
+        """Gathers problems by their training rows, and those into spaces that each has a good part of."""
+        by_rows = defaultdict(list)
+        for problem in problems:
+            by_rows[problem.train.tobytes()].append(problem)
+        spaces: list[tuple[set[int], list[list[Problem]]]] = []
+        for same in sorted(by_rows.values(), key=lambda same: -len(same[0].train)):
+            train, reduces = set(same[0].train.tolist()), self._reduces(same[0].train)
             for members, sharing in spaces:
-                if not self._reduces(sharing[0].train) and len(members | train) <= 2.5 * len(train):
+                full = reduces and (len(sharing) + 1) * self._pca > _MOST_COMPONENTS
+                alike = reduces == self._reduces(sharing[0][0].train)
+                if alike and not full and len(members | train) <= 2.5 * len(train):
                     members |= train
-                    sharing += same
+                    sharing.append(same)
                     break
             else:
-                spaces.append((train, same))
+                spaces.append((train, [same]))
         return [sharing for _, sharing in spaces]
 
     def _fit_together(
-        self, problems: Sequence[Problem], threads: Executor
+        self, sharing: Sequence[Sequence[Problem]], threads: Executor
     ) -> Iterator[tuple[_Regression, tuple[Linear, bool]]]:
-        groups = _by_training_rows(problems)
-        trains = [same[0].train for same in groups]
-        scalings = list(threads.map(lambda train: Scaling.of(self._features, train), trains))
-        space = threads.submit(self._space, trains, _narrowest(scalings)).result()
+        trains = [same[0].train for same in sharing]
+        scalings = list(threads.map(partial(Scaling.of, self._features), trains))
+        solving = self._team if self._features.size >= _WORTH_THREADS else threads
+        space = solving.submit(self._space, trains, scalings).result()
         by_classes: defaultdict[int, list[_Regression]] = defaultdict(list)
-        for same, scaling in zip(groups, scalings, strict=True):
-            own = space.factor_for(scaling)
+        for same, factor in zip(sharing, space.factors(scalings), strict=True):
             for problem in same:
-                by_classes[problem.classes] += [_Regression(problem, c, own) for c in problem.settings]
-        stacks = [stack for alike in by_classes.values() for stack in self._cut(alike, space)]
-        for stack, fitted in zip(stacks, threads.map(partial(self._solve, space), stacks), strict=True):
-            yield from zip(stack, fitted, strict=True)
+                by_classes[problem.classes] += [_Regression(problem, c, factor) for c in problem.settings]
+        for classes, alike in by_classes.items():
+            size = max(1, _MOST_CELLS // (classes * sum(space.rows.values.shape)))
+            for stack in (alike[first : first + size] for first in range(0, len(alike), size)):
+                yield from zip(stack, solving.submit(self._solve, space, stack).result(), strict=True)
 
-    def _space(self, trains: Sequence[Ints], scaling: Scaling) -> _Space:
-        members = np.unique(np.concatenate(trains))
+    def _space(self, trains: Sequence[Ints], scalings: Sequence[Scaling]) -> Space:
         if self._reduces(trains[0]):
-            values = self._tensor(scaling(self._features, members))
-            components = _leading_axes(values)[:, : self._pca]
-            return _Space(
-                members,
-                scaling,
-                components.double().numpy(force=True),
-                Rows.of(values @ components, far=math.inf),
-            )
+            return component_space(self._features, trains, scalings, self._pca, self._device)
+        members = np.unique(np.concatenate(trains))
         # The final fits mostly have the same rows as the validation fits had.
-        if not (self._latest and self._latest.serves(members, scaling)):
-            self._latest = None
-            values = self._tensor(scaling(self._features, members))
-            self._latest = _Space(members, scaling, None, Rows.of(values, far=_FAR))
+        if not (self._latest and self._latest.serves(members, scalings)):
+            self._latest = plain_space(self._features, members, scalings, self._device)
         return self._latest
 
-    def _cut(self, alike: list[_Regression], space: _Space) -> list[list[_Regression]]:
-        """Into stacks that fit in memory, and that keep the threads equally busy."""
-        rows, width = space.rows.values.shape
-        columns = alike[0].problem.classes * len(alike)
-        count = math.ceil(columns * (rows + width) * self._stacks / _MOST_CELLS)
-        count = max(count, min(self._stacks, columns * rows * width // _WORTH_A_THREAD))
-        size = math.ceil(len(alike) / count)
-        return [alike[first : first + size] for first in range(0, len(alike), size)]
-
-    def _solve(self, space: _Space, stack: Sequence[_Regression]) -> list[tuple[Linear, bool]]:
+    def _solve(self, space: Space, stack: Sequence[_Regression]) -> list[tuple[Linear, bool]]:
         classes = stack[0].problem.classes
         shares = np.zeros((len(stack), classes, len(space.members)), np.float32)
         for place, regression in enumerate(stack):
@@ -171,23 +138,3 @@ class Probe:
 
     def _tensor(self, array: ArrayLike) -> torch.Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self._device)
-
-
-def _by_training_rows(problems: Sequence[Problem]) -> list[list[Problem]]:
-    same = defaultdict(list)
-    for problem in problems:
-        same[problem.train.tobytes()].append(problem)
-    return list(same.values())
-
-
-def _leading_axes(values: torch.Tensor) -> torch.Tensor:
-    if len(values) < values.shape[1]:
-        return torch.t(torch.linalg.svd(values, full_matrices=False).Vh)
-    return principal(values)[1].flip(1)
-
-
-def _narrowest(scalings: Sequence[Scaling]) -> Scaling:
-    """Each column's scaling where it varies least. One far-off row would round the others' detail away."""
-    means, factors = np.stack([each.mean for each in scalings]), np.stack([each.factor for each in scalings])
-    narrowest = factors.argmax(axis=0), np.arange(factors.shape[1])
-    return Scaling(means[narrowest], factors[narrowest])

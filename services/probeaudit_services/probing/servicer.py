@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from importlib.metadata import version
 
 import numpy as np
+import torch
 
 from probeaudit import tensors
 from probeaudit.errors import InputError
@@ -24,15 +25,13 @@ class ProbingServicer:
     def __init__(self, *, threads: int, device: str = "cpu") -> None:
         self._threads = fitting_threads(threads)
         self._device = choose_device(device)
-        self._stacks = threads if self._device.type == "cpu" else 1
+        self._team = fitting_threads(1, team=min(threads, torch.get_num_threads()))
         self._versions = {"torch": version("torch")}
 
     def FitProbes(self, requests: Iterable[FitProbesRequest]) -> FitProbesResponse:
         plan, features = _receive(requests)
         tasks = [read_task(task, len(features), needs_test=not plan.keep_probes) for task in plan.tasks]
-        probe = Probe(
-            features, c=plan.c or None, pca=plan.pca or None, device=self._device, stacks=self._stacks
-        )
+        probe = Probe(features, c=plan.c or None, pca=plan.pca or None, device=self._device, team=self._team)
         return FitProbesResponse(
             fits=fit_tasks(probe, tasks, self._threads, keep_probes=plan.keep_probes),
             degenerate=not varying(features).any(),

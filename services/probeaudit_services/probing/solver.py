@@ -25,6 +25,8 @@ _ROUNDING = 2e-7
 _MOST_TRIALS = 20
 _FLAT = 0.3
 """A line search ends where the slope is down to this share of the first."""
+_FAR = 6
+"""Standard deviations, past which a value has no more say in the axes: few probes may train on its row."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,9 @@ class Rows:
     """[D]: the variance that stands for all other directions."""
 
     @classmethod
-    def of(cls, values: Tensor, *, far: float) -> "Rows":
-        """Past `far`, a value has no more say in the axes: only some regressions may train on its row."""
+    def of(cls, values: Tensor) -> "Rows":
         count, width = values.shape
-        near = values[:: max(1, count // (8 * width))].clamp(-far, far)
+        near = values[:: max(1, count // (8 * width))].clamp(-_FAR, _FAR)
         # Further axes pay only where rows are many, and cost little there.
         rank = max(count // 12, 32)
         if rank < width:
@@ -59,6 +60,11 @@ class Rows:
             variances, axes = principal(near)
         rest = pad(variances[0].expand(width), (0, 1), value=1)
         return cls(pad(values, (0, 1), value=1), pad(axes, (0, 0, 0, 1)), variances, rest)
+
+    @classmethod
+    def uncorrelated(cls, values: Tensor, variances: Tensor) -> "Rows":
+        none = values.new_empty(values.shape[1] + 1, 0)
+        return cls(pad(values, (0, 1), value=1), none, variances[:0], pad(variances, (0, 1), value=1))
 
 
 def principal(values: Tensor) -> tuple[Tensor, Tensor]:
@@ -82,7 +88,12 @@ def solve(rows: Rows, shares: Tensor, factors: Tensor, penalties: Tensor) -> Sol
     `shares` is [P, K, N]: a training row's share of the loss, at its class. Each regression's sum to 1.
     `factors` is [P, D - 1], and turns the rows into a regression's own features. `penalties` is [P].
     """
-    search = _Search(rows, shares, factors, penalties)
+    if shares.shape[1] == 1:
+        return Solved(
+            shares.new_zeros(len(shares), 1, rows.values.shape[1]), torch.ones_like(penalties).bool()
+        )
+    # Past these a penalty is as good as none, or as no weights, and float32 would lose the bias.
+    search = _Search(rows, shares, factors, penalties.clamp(1e-12, 1e6))
     contrasts, found = search.contrasts, torch.empty_like(search.each.coefficients)
     converged = torch.zeros_like(penalties, dtype=torch.bool)
     for _ in range(_MOST_STEPS):
@@ -158,7 +169,7 @@ class _Search:
 
     def at_minimum(self, gradient: Tensor) -> Tensor:
         squares = gradient.square().flatten(1)
-        return (squares.sum(dim=1) <= self.each.small.flatten()) & (squares <= _GRADIENT**2).all(dim=1)
+        return (squares.sum(dim=1) <= self.each.small.flatten()) & (squares.amax(dim=1) <= _GRADIENT**2)
 
     def aim(self, gradient: Tensor) -> None:
         """The Hessian is taken to be the rows' covariance times the mean curvature, plus the penalty."""

@@ -18,6 +18,8 @@ from probeaudit_services.surface.logistic import log_odds, logistic_path
 # They give a one-character text some n-grams, and tell `return x` from `return x + 1`.
 _BEGIN, _END = "\x02", "\x03"
 WORD = r"\w+|[^\w\s]"
+_WORTH_THREADS = 500
+"""Training rows. A smaller fit is mostly Python, and threads would only take turns."""
 
 
 def spelled_out(text: str) -> str:
@@ -36,7 +38,12 @@ class _OneByOne(ABC):
     """A learner that fits each problem apart, on a thread."""
 
     def fit(self, problems: Sequence[Problem], threads: Executor) -> Iterable[Sequence[Scores]]:
-        return threads.map(lambda each: self.path(each) if each.classes > 1 else frequencies(each), problems)
+        def path(problem: Problem) -> list[Scores]:
+            return self.path(problem) if problem.classes > 1 else frequencies(problem)
+
+        if all(len(problem.train) < _WORTH_THREADS for problem in problems):
+            return (threads.submit(path, problem).result() for problem in problems)
+        return threads.map(path, problems)
 
     @abstractmethod
     def path(self, problem: Problem) -> list[Scores]:
