@@ -35,6 +35,12 @@ def test_each_forest_has_its_own_threshold_and_hollows_what_is_confounded():
     assert hollow == [False, False, True, True, False, False]
 
 
+def test_the_parts_of_a_long_forest_have_one_scale(monkeypatch):
+    monkeypatch.setattr(forest, "_MOST_LINES", 1)
+    first, second = forest.exhibits(Matrix(result([probe()], probe={}).findings))
+    assert first.figure.axes[0].get_xlim() == second.figure.axes[0].get_xlim()
+
+
 def test_no_recovery_is_drawn_where_there_is_no_gap():
     (plot,) = forest.exhibits(Matrix(result([patch(gap=0)], patch={}).findings))
     assert len(plot.figure.axes[0].lines) == 2

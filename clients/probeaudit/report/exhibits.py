@@ -1,6 +1,8 @@
 """What a report shows beside the records."""
 
 import io
+import re
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,10 +13,11 @@ import matplotlib.style
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from probeaudit.claims.phrases import visible
+from probeaudit.claims.phrases import clipped, visible
 
 WIDTH = 7.5
 """Of a figure, in inches."""
+_LINE = 36
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 PROBE_COLOUR, SURFACE_COLOUR, *OTHER_COLOURS = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9"
 
@@ -43,6 +46,12 @@ class Exhibit:
     figure: Figure | None = None
     table: Sequence[Sequence[str]] = ()
     """The header, then the rows."""
+
+
+def wrapped(label: str) -> str:
+    """A few short lines, broken at commas where that will do."""
+    unbroken = re.sub("(?<!,) ", "\N{NO-BREAK SPACE}", clipped(label, 3 * _LINE - 12))
+    return textwrap.fill(unbroken, _LINE, break_on_hyphens=False)
 
 
 @contextmanager

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from probeaudit.claims.phrases import METRIC_NAMES, clipped, listed, visible, with_keys
-from probeaudit.report.matrix import COLUMNS, QUESTIONS, Entry, Matrix
+from probeaudit.claims.phrases import clipped, visible, with_keys
+from probeaudit.report.matrix import COLUMNS, Entry, Matrix
 
 # An underscore inside a word and a colon before a space mean nothing, and are left readable.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|$&~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}
-    # After the \\ that ends a line, these would be read as its options. Two hyphens would be one dash.
-    | {character: f"{{{character}}}" for character in "[]*-"}
+    # After the \\ that ends a line, these would be read as its options.
+    | {character: f"{{{character}}}" for character in "[]*"}
     | {
         "\\": r"\textbackslash{}",
         "^": r"\textasciicircum{}",
@@ -28,7 +28,7 @@ _LONGEST_NAME, _LONGEST_NOTE = 120, 600
 
 
 def as_markdown(matrix: Matrix) -> str:
-    lines = [f"# {_markdown(matrix.title)}", "", _markdown(_about(matrix))]
+    lines = [f"# {_markdown(matrix.title)}", "", _markdown(_models(matrix))]
     for row in matrix.rows:
         lines += ["", f"## {_markdown(row.label)}", ""] if row.label else [""]
         table = [[*COLUMNS, "groups", "statement"], ["---", "---", "--:", "--:", "---", "--:", "---"]]
@@ -49,7 +49,7 @@ def as_latex(matrix: Matrix) -> str:
         r"% Needs \usepackage{booktabs,tabularx}, and XeLaTeX or LuaLaTeX for text beyond Latin scripts."
     ]
     for number, page in enumerate(pages, 1):
-        caption = f"{clipped(matrix.title, _LONGEST_NAME)}. {_about(matrix)}"
+        caption = f"{clipped(matrix.title, _LONGEST_NAME)}. {_models(matrix)}"
         caption += f" Part {number} of {len(pages)}." * (len(pages) > 1)
         lines += [
             r"\begin{table*}",
@@ -90,21 +90,8 @@ def _pages(matrix: Matrix) -> Iterator[Sequence[str]]:
     yield page
 
 
-def _about(matrix: Matrix) -> str:
-    """What the numbers are, for a reader who has the table alone."""
-    kinds: dict[str, set[str]] = {}
-    for _, entry, claim in matrix.records():
-        if entry.kind != "CAUSAL":
-            kinds.setdefault(METRIC_NAMES[claim.estimand.metric], set()).add(entry.kind)
-    metrics = [
-        name + f" for {listed([kind for kind in QUESTIONS if kind in own])}" * (len(kinds) > 1)
-        for name, own in kinds.items()
-    ]
-    margins = {claim.estimand.margin: None for _, entry, claim in matrix.records() if entry.kind != "CAUSAL"}
-    about = f"Model: {'; '.join(matrix.models)}." * any(matrix.models)
-    if metrics:
-        about += f" Scores are {'; '.join(metrics)}. The margin is {listed([f'{m:g}' for m in margins])}."
-    return about.strip()
+def _models(matrix: Matrix) -> str:
+    return f"Model{'s' * (len(matrix.models) > 1)}: {', '.join(matrix.models)}." * any(matrix.models)
 
 
 def _groups(entry: Entry) -> str:
@@ -116,4 +103,5 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str, most: int = _LONGEST_NOTE) -> str:
-    return clipped(text, most).translate(_LATEX)
+    # Two hyphens would be set as one dash.
+    return re.sub("-(?=-)", "-{}", clipped(text, most).translate(_LATEX))

@@ -1,6 +1,5 @@
 """Forest plots. Kinds whose estimates are read against different lines never share one."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,13 +7,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from probeaudit.claims.causal.wording import GERUNDS, shares
-from probeaudit.claims.phrases import METRIC_NAMES, clipped
-from probeaudit.report.exhibits import WIDTH, Exhibit
+from probeaudit.claims.phrases import METRIC_NAMES
+from probeaudit.report.exhibits import WIDTH, Exhibit, wrapped
 from probeaudit.report.matrix import QUESTIONS, TONES, Entry, Matrix, Row
 from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE, Claim, Estimate
 
 _ADVANTAGES = ("DECODABILITY", "SELECTIVITY", "BEYOND_SURFACE", "TRANSFER")
-_MOST_MIXED, _MOST_LINES, _LABEL_WIDTH = 8, 40, 34
+_MOST_MIXED, _MOST_LINES = 8, 40
 
 _OBSTRUCTED = " Hollow points are confounded or uninformative: their intervals establish nothing."
 _ADVANTAGE = (
@@ -45,13 +44,14 @@ def exhibits(matrix: Matrix) -> Iterator[Exhibit]:
     for kinds in [_ADVANTAGES] * few + families:
         own = [record for record in records if record[1].kind in kinds]
         lines = [line for record in own for line in _lines(*record, mixed=len(kinds) > 1)]
+        reach = [end for line in lines if line.value for end in (line.value.lower, line.value.upper)]
         for start in range(0, len(lines), _MOST_LINES):
             some = lines[start : start + _MOST_LINES]
             title = "The probe minus its comparator" if len(kinds) > 1 else kinds[0]
             yield Exhibit(
                 title + " (continued)" * bool(start),
                 _NOTES.get(kinds[0], _ADVANTAGE) + _OBSTRUCTED * any(map(_obstructed, some)),
-                _forest(some),
+                _forest(some, reach),
             )
 
 
@@ -68,11 +68,15 @@ def _obstructed(line: _Line) -> bool:
     return line.claim.outcome in (OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE)
 
 
-def _forest(lines: Sequence[_Line]) -> Figure:
+def _forest(lines: Sequence[_Line], reach: Sequence[float]) -> Figure:
+    """The axis covers `reach`, so that the parts of a long plot have one scale."""
     kind, about = lines[0].entry.kind, lines[0].claim.estimand
-    figure = Figure(figsize=(WIDTH, 0.6 + 0.36 * len(lines)))
+    labels = [wrapped(line.label) for line in lines]
+    height = 0.36 + 0.13 * max(max(label.count("\n") for label in labels) - 1, 0)
+    figure = Figure(figsize=(WIDTH, 0.6 + height * len(lines)))
     axes = figure.subplots()
     threshold = -about.margin if kind == "RENAMING" else about.margin
+    axes.update_datalim([(end, 0) for end in (0, threshold, *reach)])
     axes.axvline(0, color="0.25", linewidth=0.8)
     axes.axvline(threshold, color="0.25", linewidth=0.8, linestyle="--")
     for place, line in enumerate(lines):
@@ -85,7 +89,6 @@ def _forest(lines: Sequence[_Line]) -> Figure:
         beside = {"transform": axes.get_yaxis_transform(), "fontsize": 8}
         axes.text(1.02, place - 0.04, line.entry.status, beside, color=tone, weight="bold", va="bottom")
         axes.text(1.02, place + 0.04, line.text, beside, va="top")
-    labels = [textwrap.fill(clipped(line.label, 2 * _LABEL_WIDTH - 8), _LABEL_WIDTH) for line in lines]
     axes.set_yticks(range(len(lines)), labels, fontsize=8)
     axes.set_ylim(len(lines) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)

@@ -74,7 +74,8 @@ def _curve(held_out: HeldOut, levels: Mapping[str, float]) -> Figure:
     for name, level in levels.items():
         colour, style = _LINES[name]
         axes.axhline(level, color=colour, linestyle=style, linewidth=1.3, label=f"{name}: {level:.3f}")
-    axes.set(xlabel="layer", ylabel=METRIC_NAMES[held_out.metric], ylim=(0, 1.04))
+    lowest = min(*test, *validation, *levels.values())
+    axes.set(xlabel="layer", ylabel=METRIC_NAMES[held_out.metric], ylim=(lowest - 0.05, 1.03))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     figure.legend(loc="outside right upper", fontsize=8)
     return figure

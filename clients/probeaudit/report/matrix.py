@@ -162,7 +162,7 @@ class Matrix:
                     alike.setdefault((entry.status, entry.sentence), []).append((row, entry))
         lines = []
         for (status, reason), cells in sorted(alike.items(), key=lambda item: item[0][0]):
-            what = listed(list(dict.fromkeys(entry.name for _, entry in cells)), most=5)
+            what = listed(list(dict.fromkeys(entry.name for _, entry in cells)))
             labels = list(dict.fromkeys(row.label for row, _ in cells if row.label))
             where = "; ".join(labels) if len(labels) <= 3 else counted(len(labels), "row") + " of the matrix"
             lines.append(f"{status.capitalize()}: {what}{f' for {where}' * bool(where)}. {reason}")
@@ -174,13 +174,20 @@ class Matrix:
         return kinds and f"Not run, since the study does not ask: {kinds}."
 
     def about_numbers(self) -> str:
-        """Only where some estimate is not read as the others are."""
-        readings = {
-            "RENAMING": "A RENAMING estimate is the score after minus the score before.",
-            "CAUSAL": "A CAUSAL estimate is the share of the gap that the weaker direction recovers.",
-        }
-        kinds = {kind for _, kind in self._records}
-        return " ".join(reading for kind, reading in readings.items() if kind in kinds)
+        """What the estimates are, for a reader who has the matrix alone."""
+        alike: dict[str, dict[str, None]] = {}
+        for _, entry, claim in self.records():
+            metric, margin = phrases.METRIC_NAMES[claim.estimand.metric], claim.estimand.margin
+            reading = {
+                "RENAMING": f"{metric} after minus before, against a margin of {-margin:g}",
+                "CAUSAL": f"the share of the gap that the patch recovers, against {100 * margin:g}%",
+                "DEPLOYABILITY": f"a difference in the share of tasks solved, against a margin of {margin:g}",
+            }.get(entry.kind, f"a difference in {metric}, against a margin of {margin:g}")
+            alike.setdefault(reading, {})[entry.kind] = None
+        return " ".join(
+            f"{f'For {listed(list(kinds))} the' if len(alike) > 1 else 'The'} estimate is {reading}."
+            for reading, kinds in alike.items()
+        )
 
     def notes(self) -> list[str]:
         """What must stand under any form of the matrix."""

@@ -1,6 +1,5 @@
 """Bar charts of held-out scores: the probe beside the surface, and beside itself after each renaming."""
 
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from matplotlib.figure import Figure
 from probeaudit.claims import columns
 from probeaudit.claims.held_out import HeldOut
 from probeaudit.claims.phrases import METRIC_NAMES, clipped, limits
-from probeaudit.report.exhibits import OTHER_COLOURS, PROBE_COLOUR, SURFACE_COLOUR, WIDTH, Exhibit
+from probeaudit.report.exhibits import OTHER_COLOURS, PROBE_COLOUR, SURFACE_COLOUR, WIDTH, Exhibit, wrapped
 from probeaudit.report.matrix import outcome_name
 from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE, Claim, Contrast
 from probeaudit.v1.fitting_pb2 import METRIC_ACCURACY
@@ -98,9 +97,9 @@ def _written(score: Contrast | None) -> str:
     return f"{score.estimate:.3f} ({limits(score, 1).replace('+', '')})" if score else ""
 
 
-def _label(cell: Scored, most: int = 200) -> str:
+def _label(cell: Scored) -> str:
     void = cell.claim.outcome in (OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE)
-    return clipped(cell.label or "all rows", most) + f" ({outcome_name(cell.claim.outcome)})" * void
+    return clipped(cell.label or "all rows", 200) + f" ({outcome_name(cell.claim.outcome)})" * void
 
 
 def _bars(
@@ -127,7 +126,7 @@ def _bars(
             np.transpose(guesses), ("random guess", "majority guess"), ("dotted", "dashed"), strict=True
         )
     ]
-    axes.set_yticks(places, [textwrap.fill(_label(cell, 50), 34) for cell in cells], fontsize=8)
+    axes.set_yticks(places, [wrapped(_label(cell)) for cell in cells], fontsize=8)
     axes.tick_params(axis="y", length=0)
     axes.set(xlim=(0, 1.005), ylim=(len(cells) - 0.5, -0.5))
     axes.set_xlabel(f"held-out {METRIC_NAMES[cells[0].held_out.metric]}")
