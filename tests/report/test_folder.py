@@ -1,5 +1,6 @@
 """Saving over an earlier result, and beside a user's own files."""
 
+import csv
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ import pytest
 from probeaudit import Result
 from probeaudit.errors import InputError
 from probeaudit.result_folder import LIST_FILE, replace
-from tests.report.made_up import patch, result
+from tests.report.made_up import AWKWARD, patch, result
 
 
 def files(folder):
@@ -54,8 +55,12 @@ def test_nothing_is_drawn_from_evidence_that_is_not_the_records(tmp_path, eviden
     assert "nothing is drawn from it: effects.csv" in (tmp_path / "report.html").read_text()
 
 
-def test_verify_does_without_matplotlib(tmp_path):
-    result([patch()], patch={"layer": 1}).save(tmp_path)
+def test_a_formula_stays_text_and_the_folder_verifies_without_matplotlib(tmp_path):
+    found = patch()
+    found.evidence["group"][0] = AWKWARD
+    result([found], patch={"layer": 1}).save(tmp_path)
+    with (tmp_path / "effects.csv").open(encoding="utf-8", newline="") as lines:
+        assert next(csv.DictReader(lines))["group"] == f"'{AWKWARD}"
     code = "import sys, probeaudit.report.terminal, probeaudit as p; "
     code += "print(p.Result.load(sys.argv[1]).verify(), {'matplotlib', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True) == "[] set()\n"

@@ -113,9 +113,10 @@ def test_latex_has_no_command_or_cell_of_the_users(awkward):
     assert {len(re.findall(r"(?<!\\)&", line)) for line in lines} == {5}
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 @pytest.mark.long
 def test_latex_compiles_and_fits_two_column_pages(many, tmp_path):
+    if not shutil.which("pdflatex") or subprocess.call(["kpsewhich", "booktabs.sty"]):
+        pytest.skip("needs pdflatex and booktabs")
     body = everything(AWKWARD.replace("变量", "é")).to_latex() + many.to_latex()
     start = r"\documentclass[twocolumn]{article}\usepackage{booktabs,tabularx}\begin{document}."
     (tmp_path / "paper.tex").write_text(f"{start}\n{body}\\end{{document}}")
