@@ -146,6 +146,8 @@ def protos(rows):
         (two(label="x"), None, "every row has the label"),
         (two(label="x "), 1, "differ only in"),
         ([*two(label="Yes"), {"text": "t", "label": "yes"}], 2, "differ only in"),
+        ([*two(label="yes"), {"text": "t", "label": "yes."}], 2, "differ only in"),
+        ([*two(label="yes"), {"text": "t", "label": "ｙｅｓ"}], 2, "differ only in"),
         ([{"text": "t", "label": str(n)} for n in range(257)], None, "257 different labels"),
         (two(views={"v": "a"}), 1, "views are 'v', but the first row's are none"),
         (two(features={"f": 1}), 1, "features are 'f'"),

@@ -37,6 +37,10 @@ SAVED = {
     "empty rows": "\n" + CLEAN.replace("\nd", "\n,,\n\nd") + ",,\n",
     "title": "Results\n\n" + CLEAN,
     "title with another separator": "Results; second run,,\n" + CLEAN,
+    "title of as many cells": 'Exported,today,"by me\n' + CLEAN,
+    "title that says text": "Text\nThe text, and its label\n" + CLEAN,
+    "comma in a name": 'text;label;score;kg, net\n"a, b; c";NA;0,5;1\nd;None;2;1\n"say ""e""";01;-1;1\n',
+    "quoted header": CLEAN.replace("text,label,score", '"text","label","score"'),
     "separator line": "sep=,\n" + CLEAN,
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "saved index": ',text,label,score\n0,"a, b; c",NA,0.5\n1,d,None,2\n2,"say ""e""",01,-1\n',
@@ -99,6 +103,10 @@ def test_what_the_csv_library_writes_is_never_misread(tmp_path_factory, texts, s
 def test_a_broken_file_is_named_with_its_cause(read, name, content, message):
     with pytest.raises(InputError, match=f"^{name}.*{message}"):
         read(content, name).texts("a")
+
+
+def test_one_column_needs_no_separator(read):
+    assert read('Text\na; b\n"c, d"\n').texts("text") == ["a; b", "c, d"]
 
 
 def test_a_missing_file_is_named(tmp_path):

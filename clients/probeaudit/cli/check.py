@@ -33,7 +33,8 @@ def check(file: Path, models: tuple[str, ...], server: str | None, **flags: Any)
         click.echo("\n  ".join(map(visible, lines)))
     click.echo(
         "Times are rough, for two CPU cores and an empty cache. They take the model at "
-        f"{MODEL_FLOPS / 1e9:.0f} GFLOP/s,\nand scale the fits of timed runs by rows, classes, layers and folds."
+        f"{MODEL_FLOPS / 1e9:.0f} GFLOP/s,\n"
+        "and scale the fits of timed runs by rows, classes, layers and folds."
     )
 
 

@@ -119,13 +119,13 @@ def check_ids(rows: Sequence[ProbeRow]) -> None:
 def _check_classes(rows: Sequence[ProbeRow]) -> None:
     spellings: dict[str, str] = {}
     for index, row in enumerate(rows):
-        label = unicodedata.normalize("NFC", row.label.strip())
+        label = re.sub(r"(?<=\w\w)\.$", "", unicodedata.normalize("NFKC", row.label.strip()))
         # Single letters are left alone: `A` against `a` is a fair thing to probe for.
         first = spellings.setdefault(label.casefold() if len(label) > 1 else label, row.label)
         if first != row.label:
             raise InputError(
-                f"the labels {row.label!a} and {first!a} differ only in case, white space or Unicode form. "
-                "Spell them alike if they are one class, or rename one if they are two.",
+                f"the labels {row.label!a} and {first!a} differ only in case, white space, a full stop or "
+                "Unicode form. Spell them alike if they are one class, or rename one if they are two.",
                 row=index,
             )
     if len(spellings) == 1:

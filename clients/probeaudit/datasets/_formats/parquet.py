@@ -20,10 +20,12 @@ def read_parquet(name: str) -> Sheet:
         _check_size(sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)), name)
         if len(set(schema.names)) < len(schema.names):
             raise InputError(f"{name}: two columns have the same name. Drop or rename one.")
+        # pandas saves an index with no name, which would keep an empty row from being empty.
+        columns = [column for column in schema.names if not column.startswith("__index_level_")]
         records: list[dict[str, Any]] = []
         size = 0
         # The stated size counts a repeated value once.
-        for batch in file.iter_batches(batch_size=256):
+        for batch in file.iter_batches(batch_size=256, columns=columns):
             _check_size(size := size + batch.nbytes, name)
             records += batch.to_pylist(maps_as_pydicts="strict")
         hub = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
@@ -31,7 +33,7 @@ def read_parquet(name: str) -> Sheet:
         raise InputError(
             f"{name}: this is damaged, or is no Parquet file ({str(error)[:100]}). Save or download it again."
         ) from None
-    return with_class_names(Sheet(schema.names, records), hub.get("info", {}).get("features", {}))
+    return with_class_names(Sheet(columns, records), hub.get("info", {}).get("features", {}))
 
 
 def _check_size(size: int, name: str) -> None:
