@@ -34,8 +34,8 @@ _LARGE_ROWS, _LARGE_WIDTH, _MOST_BYTES = 50_000, 1536, 4e9
 def run() -> list[Comparison]:
     only, comparisons = os.environ.get("ONLY", ""), []
     if not only.startswith("sweep_vs"):
-        # A fresh process, whose peak is this work's alone.
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        # A spawned process would inherit this one's peak.
+        with ProcessPoolExecutor(1, get_context("forkserver")) as fresh:
             peak = fresh.submit(_peak_bytes, int(os.environ.get("LAYERS", "2"))).result()
         comparisons.append(Comparison("sweep_memory", _MOST_BYTES / peak, 1.0))
     if only != "sweep_memory":
