@@ -15,7 +15,7 @@ hints:
   type: type
   full: rule
   hint: " Hint: {label}."
-  tasks: 60
+  tasks: 40
   grader: python
   function: f
   reply: "```python\ndef f(x):\n    return x"
