@@ -23,7 +23,7 @@ from probeaudit.studies import (
 )
 from probeaudit.v1.dataset_pb2 import Dataset, ProbeRow
 from probeaudit.v1.patch_study_pb2 import PatchPart, PatchRow
-from probeaudit.v1.study_pb2 import Copy, Study
+from probeaudit.v1.study_pb2 import Copy, Study, Target
 
 StudySource: TypeAlias = Study | Mapping[str, Any] | str | os.PathLike[str]
 Rows: TypeAlias = Located[ProbeRow] | Located[PatchRow]
@@ -37,9 +37,14 @@ class Submission:
         self.data: list[tuple[Holder, Rows]] = []
         """The datasets that are not uploaded already."""
         self._sent: dict[str, Rows] = {}
-        # Of the latest originals, where they are a selection. Their copies follow them.
-        ids: set[str] | None = None
+        # The latest originals, where they are only some of their file. Their copies follow them.
+        selection: Located[ProbeRow] | None = None
         for place, (key, holder) in enumerate(data_holders(self.study)):
+            if not place and data is not None and isinstance(holder, Target):
+                raise InputError(
+                    "every target has its own `data`, so the rows given beside the study have no place. "
+                    "Leave them out, or remove `data` from the targets that they are for."
+                )
             origin = holder.data if place or data is None else data
             if isinstance(origin, str) and is_uploaded(origin):
                 if not isinstance(holder, PatchPart) and _selects(self.study):
@@ -56,10 +61,10 @@ class Submission:
                 self.data.append((holder, read_patch_rows(origin, holder)))
             else:
                 columns, targets = columns_for(self.study, holder)
-                copied = ids if isinstance(holder, Copy) else None
-                rows = read_probe_rows(origin, columns, targets=targets, ids=copied)
+                originals = selection if isinstance(holder, Copy) else None
+                rows = read_probe_rows(origin, columns, targets=targets, copy_of=originals)
                 if _selects(self.study) and not isinstance(holder, Copy):
-                    ids = {row.id for row in rows.rows}
+                    selection = rows
                 self.data.append((holder, rows))
 
     def uploaded(self, upload: Callable[[Rows], Dataset]) -> Study:

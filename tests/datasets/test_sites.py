@@ -2,7 +2,8 @@
 
 import pytest
 
-from probeaudit.datasets.rows import read_probe_rows, read_unlabelled_rows, write_probe_rows
+from probeaudit.datasets._formats.json_values import write_json_lines
+from probeaudit.datasets.rows import read_probe_rows, read_unlabelled_rows
 from probeaudit.errors import InputError
 from probeaudit.submission import Submission
 from probeaudit.v1.study_pb2 import Columns
@@ -75,11 +76,36 @@ def test_a_sample_keeps_the_ids_and_holds_every_smaller_one():
     assert len(read_probe_rows(MANY, Columns(sample=1000)).rows) == 60
 
 
+def with_copy(folder, rows, copied, **probe):
+    write_json_lines(copied, folder / "copy.jsonl")
+    probe["renamed"] = [{"name": "c", "data": folder / "copy.jsonl"}]
+    return [read.rows for _, read in Submission({"model": "m", "probe": probe}, rows).data]
+
+
 def test_a_copy_follows_its_originals_sample(tmp_path):
-    write_probe_rows(read_probe_rows(MANY).rows[20:], tmp_path / "copy.jsonl")
-    probe = {"columns": {"sample": 30}, "renamed": [{"name": "c", "data": tmp_path / "copy.jsonl"}]}
-    (_, originals), (_, copy) = Submission({"model": "m", "probe": probe}, MANY).data
-    assert copy.rows == [row for row in originals.rows if int(row.id) > 20]
+    named = [row | {"id": n} for n, row in enumerate(MANY)]
+    originals, copy = with_copy(tmp_path, named, named[20:], columns={"sample": 30})
+    assert copy == [row for row in originals if int(row.id) >= 20]
+    originals, copy = with_copy(tmp_path, MANY, MANY, columns={"sample": 30})
+    assert copy == originals
+    with pytest.raises(InputError, match=r"matched by their order, but this has 40 and .* has 60"):
+        with_copy(tmp_path, MANY, MANY[20:], columns={"sample": 30})
+
+
+def test_a_copy_takes_its_labels_as_the_originals_do_and_needs_no_views(tmp_path):
+    rows = [{"text": "a", "p": "x"}, {"text": "b", "q": "y"}]
+    targets = [{"name": name, "label": name} for name in "pq"]
+    viewed = [row | {"v": "w"} for row in rows]
+    originals, copy = with_copy(tmp_path, viewed, rows, targets=targets, columns={"views": "v"})
+    assert [row.label for row in copy] == [row.label for row in originals] == ["x", "y"]
+
+
+def test_rows_beside_a_study_never_replace_a_targets_own(tmp_path):
+    write_json_lines(MANY, tmp_path / "own.jsonl")
+    with pytest.raises(InputError, match="every target has its own"):
+        Submission(
+            {"model": "m", "probe": {"targets": [{"name": "a", "data": tmp_path / "own.jsonl"}]}}, MANY
+        )
 
 
 def test_uploaded_rows_cannot_be_sampled():

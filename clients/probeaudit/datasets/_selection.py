@@ -1,9 +1,13 @@
 """Which of a table's rows a study takes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from probeaudit.datasets.located import Located
 from probeaudit.datasets.tables import Table
 from probeaudit.errors import InputError
+from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.study_pb2 import Columns
 
 
@@ -28,3 +32,19 @@ def selected(table: Table, columns: Columns) -> list[int]:
         draws = np.random.default_rng(0).random(len(table))
         places = sorted(sorted(places, key=lambda place: draws[place])[: columns.sample])
     return places
+
+
+def copies_of(
+    originals: Located[ProbeRow], rows: Sequence[ProbeRow], table: Table, columns: Columns
+) -> list[int]:
+    """The places of the rows whose originals were selected."""
+    tables = (originals._table, table)
+    lengths = [each._whole_length for each in tables]
+    # The server makes this check too, but cannot see the lengths behind a selection.
+    if lengths[0] != lengths[1] and not all(each._find(columns.id or "id") for each in tables):
+        raise InputError(
+            f"{table.name}: without ids, rows are matched by their order, but this has {lengths[1]:,} and "
+            f"{originals.name} has {lengths[0]:,}. Give both files an `id` column."
+        )
+    ids = {row.id for row in originals.rows}
+    return [place for place, row in enumerate(rows) if row.id in ids]

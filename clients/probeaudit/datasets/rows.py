@@ -2,13 +2,13 @@
 
 import json
 import os
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from probeaudit.datasets import _cells
 from probeaudit.datasets._fields import SITE, each_text, field_columns
 from probeaudit.datasets._formats.json_values import write_json_lines
-from probeaudit.datasets._selection import selected
+from probeaudit.datasets._selection import copies_of, selected
 from probeaudit.datasets._sites import sites_of
 from probeaudit.datasets.checks import check_probe_rows, check_unlabelled_rows
 from probeaudit.datasets.located import Located
@@ -38,17 +38,20 @@ def read_probe_rows(
     columns: Columns | None = None,
     *,
     targets: Sequence[str] = (),
-    ids: Container[str] | None = None,
+    copy_of: Located[ProbeRow] | None = None,
 ) -> Located[ProbeRow]:
     """Reads and checks probe rows from anything that `read_table` takes.
 
     `columns` gives the source's names for the fields, and which rows to take. With `targets`, a study's other
-    columns of labels, the source needs no `label`: each row takes the first of them that it has. With `ids`,
-    other rows are left out.
+    columns of labels, the source needs no `label`: each row takes the first of them that it has. With
+    `copy_of`, a selection of the originals, only the copies of those rows are taken.
     """
-    rows, table = _read(source, columns or Columns(), lambda table, side: _labelled(table, side, targets))
-    kept = [place for place, row in enumerate(rows) if ids is None or row.id in ids]
-    return Located([rows[place] for place in kept], table._some(kept), check_probe_rows)
+    columns = columns or Columns()
+    rows, table = _read(source, columns, lambda table, side: _labelled(table, side, targets))
+    if copy_of is not None:
+        kept = copies_of(copy_of, rows, table, columns)
+        rows, table = [rows[place] for place in kept], table._some(kept)
+    return Located(rows, table, check_probe_rows)
 
 
 def read_unlabelled_rows(source: Source, columns: Columns | None = None) -> Located[ProbeRow]:

@@ -35,6 +35,7 @@ class Table:
             for index, record in enumerate(sheet.records)
             if not all(map(_cells.is_empty, record.values()))
         ]
+        self._whole_length = len(self._kept)
 
     def __len__(self) -> int:
         return len(self._kept)

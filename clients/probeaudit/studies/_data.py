@@ -43,10 +43,10 @@ def columns_for(study: Study, holder: ProbePart | Target | Copy) -> tuple[Column
     if isinstance(holder, Copy):
         # A copy's rows take all but their text from the originals, and their labels are only checked.
         # The originals also settle which of them are taken.
-        columns.ClearField("where")
-        columns.ClearField("sample")
+        for field in ("views", "features", "attributes", "where", "sample"):
+            columns.ClearField(field)
         owners = [t for t in targets_of(probe) if holder in (t.renamed if t.data else probe.renamed)]
-        return columns, [target.label for target in owners if target.label][:1]
+        return columns, [target.label for target in owners if target.label]
     targets = [holder] if isinstance(holder, Target) else [t for t in targets_of(probe) if not t.data]
     named = [probe.each, *probe.by, *(name for target in targets for name in (target.given, target.accept))]
     if study.HasField("hints"):
