@@ -28,6 +28,8 @@ STYLE: dict[Any, Any] = {
     "svg.hashsalt": "probeaudit",
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans"],
+    # The default draws a line past its ends, so that an interval may seem to cross a threshold.
+    "lines.solid_capstyle": "butt",
     "legend.frameon": False,
     "axes.prop_cycle": cycler(color=[PROBE_COLOUR, SURFACE_COLOUR, *OTHER_COLOURS]),
     "axes.titlesize": 9,
