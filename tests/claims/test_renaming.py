@@ -3,23 +3,32 @@
 import numpy as np
 import pytest
 
+from probeaudit.claims.decodability import decodability
+from probeaudit.claims.evidence import to_csv
 from probeaudit.claims.held_out import HeldOut
+from probeaudit.claims.records import build_claims
 from probeaudit.claims.renaming import renaming
 from probeaudit.claims.transfer import transfer
 from probeaudit.studies import settings_only
 from probeaudit.v1.claim_pb2 import Outcome
-from probeaudit.v1.result_pb2 import ProbeRun
+from probeaudit.v1.fitting_pb2 import METRIC_ACCURACY
+from probeaudit.v1.result_pb2 import Findings, ProbeRun
 
 ROWS = 2000
 
 
-def held_out(accuracies, **change):
+def held_out(accuracies, facts=(), **change):
     """The columns err on nested sets of rows, as alike classifiers do."""
     labels, order = np.arange(ROWS) % 2, np.random.default_rng(0).permutation(ROWS) / ROWS
     evidence = {"id": range(ROWS), "group": range(ROWS), "label": labels}
     evidence |= {name: np.where(order < rate, labels, 1 - labels) for name, rate in accuracies.items()}
+    evidence |= dict(facts)
     run = ProbeRun(
-        data={"rows": ROWS, "classes": [{"label": label, "held_out_groups": 1000} for label in "01"]},
+        data={
+            "rows": ROWS,
+            "rows_with_spans": ROWS,
+            "classes": [{"label": label, "held_out_groups": 1000} for label in "01"],
+        },
         folds=[{"layer": 1, "surface": "span_alone"}],
         surfaces=[{"name": name} for name in ("span_alone", "masked_line") if name in accuracies],
         **change,
@@ -49,6 +58,51 @@ def test_renaming(before, after, name_alone, outcome, words):
         assert Outcome.Name(claim.outcome) == f"OUTCOME_{outcome}"
         assert claim.estimate == pytest.approx(after - before, abs=0.002)
         assert words in " ".join([claim.statement, *claim.limits])
+
+
+COPY = {"name": "nouns"}
+STABLE = {"probe": 0.95, "refitted": 0.95, "frozen": 0.95, "old_name_alone": 0.9, "new_name_alone": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("altered", "outcome"), [(0, "UNINFORMATIVE"), (6, "UNINFORMATIVE"), (24, "BOUNDED")]
+)
+def test_rows_that_the_copy_leaves_alone_do_not_hide_a_loss(altered, outcome):
+    """The probe is right on every row before, and after on none that was altered."""
+    rows = np.arange(ROWS)
+    after = np.where(rows < altered, 1 - rows % 2, rows % 2)
+    facts = {"unaltered": np.where(rows < altered, "", "yes"), "refitted": after, "frozen": after}
+    for claim in renaming(held_out(STABLE | {"probe": 1}, facts, renaming=COPY)):
+        assert Outcome.Name(claim.outcome) == f"OUTCOME_{outcome}"
+
+
+def test_a_leak_about_a_rare_class_is_seen_under_accuracy():
+    """The names find every positive and a fifth of the rest: less accurate than the majority guess."""
+    rows = np.arange(ROWS)
+    labels = (rows % 10 == 0).astype(int)
+    facts = dict.fromkeys(["label", *STABLE], labels) | {"new_name_alone": (rows % 10 < 3).astype(int)}
+    plain = held_out({}, facts, renaming=COPY)
+    plain.study.probe.metric = METRIC_ACCURACY
+    claims = renaming(HeldOut(plain.study, plain.run, plain.evidence))
+    assert {Outcome.Name(claim.outcome) for claim in claims} == {"OUTCOME_CONFOUNDED"}
+
+
+def test_family_wise_intervals_hide_no_leak():
+    made = held_out(STABLE | {"new_name_alone": 0.545}, renaming=COPY, provenance={"evidence": "e"})
+    made.study.interval.family_wise = True
+    claims = build_claims(Findings(study=made.study, probe_runs=[made.run] * 4), {"e": to_csv(made.evidence)})
+    assert {Outcome.Name(claim.outcome) for claim in claims} == {"OUTCOME_CONFOUNDED"}
+    made.study.interval.level = 1 - 0.05 / len(claims)
+    unguarded = renaming(HeldOut(made.study, made.run, made.evidence))
+    assert {Outcome.Name(claim.outcome) for claim in unguarded} == {"OUTCOME_SUPPORTED"}
+
+
+def test_a_part_with_few_classes_is_not_bounded_by_a_chance_that_knows_them():
+    """The probe is right a fifth of the time among twelve classes, and these rows hold two of them."""
+    rows = np.arange(ROWS)
+    facts = {"probe": np.where(rows % 10 < 2, rows % 2, 7), "permuted": rows // 2 % 12, "by_c": ["x"] * ROWS}
+    claim = decodability(held_out({}, facts).where("by_c", "x", "c=x"))
+    assert (Outcome.Name(claim.outcome), claim.comparator.name) == ("OUTCOME_INCONCLUSIVE", "permuted")
 
 
 @pytest.mark.parametrize(

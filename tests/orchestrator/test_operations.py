@@ -8,7 +8,14 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from probeaudit import connection
-from probeaudit.errors import CancelledError, CrashError, InputError, NotFoundError, NotReadyError
+from probeaudit.errors import (
+    CancelledError,
+    CrashError,
+    InputError,
+    NotFoundError,
+    NotReadyError,
+    UnavailableError,
+)
 from probeaudit.studies import parse_study
 from probeaudit.v1 import orchestrator_pb2 as api
 from probeaudit.v1.dataset_pb2 import ProbeRow
@@ -284,3 +291,12 @@ def test_cancelling_hangs_up_on_a_call_that_still_waits(stack, study, monkeypatc
     assert waiting.wait(30)
     stack.client().cancel(operation.id)
     assert hung_up.wait(30)
+
+
+def test_a_study_whose_result_the_ledger_never_takes_fails_with_the_reason(client, study, monkeypatch):
+    def refuse(*_):
+        raise LedgerAwayError("the ledger does not answer: database or disk is full")
+
+    monkeypatch.setattr("probeaudit_services.orchestrator.dispatcher.run_study", refuse)
+    with pytest.raises(UnavailableError, match="disk is full"):
+        client.run(study, planted.small_rows())

@@ -6,6 +6,7 @@ from probeaudit.errors import InputError
 from probeaudit.v1.claim_pb2 import REGISTRATION_EXPLORATORY, REGISTRATION_REGISTERED
 from tests import planted
 from tests.stack import Stack
+from tests.tiny_models import save_tiny_model
 
 
 def standing(client, study, rows):
@@ -55,3 +56,13 @@ def test_a_local_ledger_says_that_it_proves_nothing(client, study):
     answer = client.register(study, planted.small_rows(seed=77))
     assert answer.standing.ledger == "local"
     assert "proves nothing to others" in answer.standing.reason
+
+
+def test_other_weights_under_the_same_name_are_not_registered(client, study, tmp_path):
+    study, rows = study | {"model": str(tmp_path)}, planted.small_rows(seed=78, count=24)
+    save_tiny_model("qwen2", tmp_path, num_hidden_layers=1)
+    assert client.register(study, rows).standing.status == REGISTRATION_REGISTERED
+    save_tiny_model("qwen2", tmp_path, num_hidden_layers=2)
+    after = standing(client, study, rows)
+    assert after.status == REGISTRATION_EXPLORATORY
+    assert "in the weights that" in after.reason

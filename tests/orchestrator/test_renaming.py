@@ -27,7 +27,7 @@ ORIGINAL = rows_with(lambda _, word, __: word)
 COPIES = {
     "blind": rows_with(lambda rng, *_: rng.choice(planted.WORDS)),
     "swapped": rows_with(lambda rng, _, label: rng.choice(EVEN if label == "odd" else ODD)),
-    "same": ORIGINAL,
+    "same": [row | {"text": row["text"] + " past the site"} for row in ORIGINAL],
     "some": [row | {"caveat": "It changes meaning."} for row in rows_with(lambda *_: "x")[:150][::-1]],
 }
 
@@ -63,13 +63,14 @@ def test_names_drawn_by_label_are_caught_from_the_data(records):
     assert frozen_claim.estimand.score < 0.1
 
 
-def test_a_copy_that_alters_nothing_shows_nothing_and_the_frozen_probe_is_the_same_probe(records):
+def test_a_copy_altered_past_the_site_shows_nothing_and_the_frozen_probe_is_the_same_probe(records):
     outcome, claim = records["same, frozen"]
     assert (outcome, claim.estimate) == ("UNINFORMATIVE", 0)
 
 
 def test_rows_are_matched_by_id_and_those_left_out_are_counted(records):
-    _, claim = records["some, refitted"]
+    outcome, claim = records["some, refitted"]
+    assert outcome == "BOUNDED"
     assert claim.matching_unit.rows == 150
     assert "The copy lacks 50 rows, which both sides leave out." in claim.limits
     assert "The copy says of itself: It changes meaning." in claim.limits
@@ -79,7 +80,8 @@ def test_rows_are_matched_by_id_and_those_left_out_are_counted(records):
     ("change", "message"),
     [
         ({"id": "stranger"}, "the original rows do not"),
-        ({"label": "third"}, "differs from its original"),
+        ({"label": "third"}, "differs from its original in its label"),
+        ({"group": "g7"}, "differs from its original in its group"),
         ({"text": "far too long " * 200, "start": 2587, "end": 2590}, "context"),
     ],
 )
@@ -87,3 +89,12 @@ def test_a_fault_in_a_copy_names_its_file_and_line(client, tiny_model, tmp_path,
     copy = [*ORIGINAL[:2], ORIGINAL[2] | change, *ORIGINAL[3:]]
     with pytest.raises(InputError, match=rf"bad\.jsonl, line 3 .*{message}"):
         run(client, tiny_model, tmp_path, {"good": COPIES["blind"], "bad": copy})
+
+
+@pytest.mark.parametrize(("kept", "dropped"), [(199, "id"), (200, "id group")])
+def test_a_copy_without_ids_must_show_that_its_rows_are_the_same(client, tiny_model, tmp_path, kept, dropped):
+    def without(rows, keys):
+        return [{key: value for key, value in row.items() if key not in keys.split()} for row in rows]
+
+    with pytest.raises(InputError, match="Give both files an `id` column"):
+        run(client, tiny_model, tmp_path, {"c": without(ORIGINAL[:kept], dropped)}, without(ORIGINAL, "id"))

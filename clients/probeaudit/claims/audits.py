@@ -9,7 +9,7 @@ from probeaudit.claims.phrases import counted, listed
 from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE
 from probeaudit.v1.result_pb2 import ProbeRun
 
-_FEWEST_GROUPS_IN_CLASS = 5
+FEWEST_GROUPS_IN_CLASS = 5
 _FEW_EFFECTIVE_GROUPS = 30
 
 
@@ -37,7 +37,8 @@ def probe_obstacles(run: ProbeRun) -> Iterator[Obstacle]:
     if run.data.unvalidated:
         yield Obstacle(
             OUTCOME_UNINFORMATIVE,
-            "the training rows are one group, so no layer, penalty or comparator could be chosen",
+            "the training rows are one group, or the split has no validation rows among these, so no layer, "
+            "penalty or comparator could be chosen",
             "The same study with more training groups, or with validation rows.",
         )
 
@@ -74,7 +75,7 @@ def data_warnings(run: ProbeRun) -> Iterator[str]:
         yield f"Groups that share a text were joined, leaving {counted(data.merged_groups, 'group')} fewer."
     if data.conflicting_rows:
         yield f"{data.conflicting_rows:,} rows share their text and site with a row of another label."
-    if rare := [count for count in data.classes if count.held_out_groups < _FEWEST_GROUPS_IN_CLASS]:
+    if rare := [count for count in data.classes if count.held_out_groups < FEWEST_GROUPS_IN_CLASS]:
         names = [f"{count.label!r} ({counted(count.held_out_groups, 'held-out group')})" for count in rare]
         yield (
             f"Too rare to split well: {listed(names, most=len(names))}. Such classes are kept, and count "

@@ -25,6 +25,8 @@ REFITTED = "refitted"
 FROZEN = "frozen"
 OLD_NAME = "old_name_alone"
 NEW_NAME = "new_name_alone"
+UNALTERED = "unaltered"
+"""Holds "yes" where the model reads the same input in the copy, and is empty elsewhere."""
 
 
 def at_layer_0(column: str) -> str:

@@ -8,14 +8,18 @@ from probeaudit.v1.claim_pb2 import KIND_DECODABILITY, Claim, Comparator
 
 def decodability(held_out: HeldOut) -> Claim:
     chance, permuted = held_out.against_chance, held_out.against(columns.PERMUTED, required=True)
-    stronger = permuted if permuted.score > chance.score else chance
+    # In a part of the rows, chance knows which classes the part holds and the probe was never told. Support
+    # still needs it beaten, but losing to it bounds nothing.
+    stronger = permuted if held_out.part or permuted.score > chance.score else chance
     folds = held_out.run.folds
     lexical = 2 * sum(fold.layer == 0 for fold in folds) > len(folds)
     return held_out.record(
         KIND_DECODABILITY,
         quantity="the probe's held-out score minus that of the stronger null comparator",
         comparator=Comparator(
-            selection="the stronger of chance (the majority rate for accuracy, else 1/K) and the same probe "
+            selection="the same probe trained on permuted labels; chance within these rows must be beaten too"
+            if held_out.part
+            else "the stronger of chance (the majority rate for accuracy, else 1/K) and the same probe "
             "trained on permuted labels",
             candidates=[chance, permuted],
         ),

@@ -1,19 +1,20 @@
 """A probe study's held-out predictions, and the parts that all its records share."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from probeaudit.claims import columns
-from probeaudit.claims.audits import data_warnings, group_warnings, probe_obstacles
+from probeaudit.claims.audits import FEWEST_GROUPS_IN_CLASS, data_warnings, group_warnings, probe_obstacles
 from probeaudit.claims.contrasts import contrast_answers
 from probeaudit.claims.evidence import Evidence
 from probeaudit.claims.guesses import Truth
 from probeaudit.claims.intervals import uncertainty_of
 from probeaudit.claims.metrics import Answers, numbered
 from probeaudit.claims.outcomes import Obstacle, Wording, conclude
-from probeaudit.claims.phrases import counted
+from probeaudit.claims.phrases import counted, listed
 from probeaudit.v1 import model_pb2
 from probeaudit.v1.claim_pb2 import (
     OUTCOME_UNINFORMATIVE,
@@ -37,13 +38,13 @@ _POOLED = {
 
 
 class HeldOut:
-    """`study` has its defaults filled in. With `part`, `evidence` is only the rows of that subset, and the
-    classes are those that they have."""
+    """`study` has its defaults filled in. With a `part`, which may have no name, `evidence` is only some of
+    the run's rows, and the classes are those that they have."""
 
-    def __init__(self, study: Study, run: ProbeRun, evidence: Evidence, part: str = "") -> None:
+    def __init__(self, study: Study, run: ProbeRun, evidence: Evidence, part: str | None = None) -> None:
         self.study, self.run, self.evidence, self.part = study, run, evidence, part
         self.metric = study.probe.metric
-        whole = not part and not run.HasField("transfer")
+        whole = part is None and not run.HasField("transfer")
         self.classes = (
             [count.label for count in run.data.classes] if whole else sorted(set(evidence[columns.LABEL]))
         )
@@ -65,9 +66,12 @@ class HeldOut:
         for name in self.study.probe.by:
             cells = self.evidence[columns.by(name)]
             for value in sorted(set(cells)) if len(set(cells)) > 1 else ():
-                rows = [row for row, cell in enumerate(cells) if cell == value]
-                some = {column: [each[row] for row in rows] for column, each in self.evidence.items()}
-                yield HeldOut(self.study, self.run, some, columns.subset(name, value))
+                yield self.where(columns.by(name), value, columns.subset(name, value))
+
+    def where(self, column: str, value: str, part: str = "") -> "HeldOut":
+        rows = [row for row, cell in enumerate(self.evidence[column]) if cell == value]
+        some = {name: [cells[row] for row in rows] for name, cells in self.evidence.items()}
+        return HeldOut(self.study, self.run, some, part)
 
     def between(self, name: str, a: Answers, b: Answers | float) -> Contrast:
         return contrast_answers(name, a, b, self.groups, self.metric, self.uncertainty)
@@ -173,6 +177,12 @@ class HeldOut:
             yield (
                 f"The classifiers were fitted on all training rows, and are scored here on {self.part} alone."
             )
+        if self.part is not None:
+            groups_of = Counter(
+                label for label, _ in set(zip(self.evidence[columns.LABEL], self.groups, strict=True))
+            )
+            if rare := [repr(label) for label in self.classes if groups_of[label] < FEWEST_GROUPS_IN_CLASS]:
+                yield f"In under {FEWEST_GROUPS_IN_CLASS} of the groups scored here: {listed(rare)}."
         if columns.GIVEN in self.evidence:
             yield "Every classifier, and every guess, is told the row's true value of the given column."
         if several := sum(map(bool, self.evidence.get(columns.ACCEPTED, []))):

@@ -14,7 +14,7 @@ from probeaudit.claims.held_out import HeldOut
 from probeaudit.claims.renaming import renaming
 from probeaudit.claims.selectivity import selectivity
 from probeaudit.claims.transfer import transfer
-from probeaudit.v1.claim_pb2 import Claim
+from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE, Claim
 from probeaudit.v1.hint_result_pb2 import HintRun
 from probeaudit.v1.patch_result_pb2 import PatchRun
 from probeaudit.v1.result_pb2 import Findings, ProbeRun
@@ -25,6 +25,7 @@ FORMAT_VERSION = 1
 Run: TypeAlias = ProbeRun | PatchRun | HintRun
 """Each has a model, a standing, a provenance and one evidence file."""
 
+_AUDITED = (OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE)
 _DRAWS_IN_A_TAIL = 20
 _MOST_RESAMPLES = 200_000
 
@@ -43,14 +44,15 @@ def build_claims(findings: Findings, files: Mapping[str, bytes]) -> list[Claim]:
     claims = under(findings.study)
     if not findings.study.interval.family_wise or len(claims) < 2:
         return claims
-    family = len(claims)
-    claims = under(_stricter(findings.study, family))
-    for claim in claims:
-        claim.limits.append(
-            f"The intervals are family-wise: {100 * findings.study.interval.level:g}% for the study's "
-            f"{family:,} records at once, by Bonferroni's rule."
-        )
-    return claims
+    note = (
+        f"The intervals are family-wise: {100 * findings.study.interval.level:g}% for the study's "
+        f"{len(claims):,} records at once, by Bonferroni's rule."
+    )
+    wide = under(_stricter(findings.study, len(claims)))
+    for claim in wide:
+        claim.limits.append(note)
+    # A wider interval would hide what an audit found, and so strengthen the claim.
+    return [plain if plain.outcome in _AUDITED else each for plain, each in zip(claims, wide, strict=True)]
 
 
 def _stricter(study: Study, family: int) -> Study:

@@ -11,6 +11,8 @@ from probeaudit.claims.outcomes import Obstacle, Wording, begin, groups_to_shrin
 from probeaudit.claims.phrases import counted, limits
 from probeaudit.v1 import claim_pb2
 from probeaudit.v1.claim_pb2 import Claim, Comparator, Contrast
+from probeaudit.v1.fitting_pb2 import METRIC_BALANCED_ACCURACY
+from probeaudit.v1.study_pb2 import Study
 
 _WORDINGS = {
     columns.REFITTED: ("the probe refitted on the copy", "The label is still recoverable"),
@@ -18,14 +20,49 @@ _WORDINGS = {
 }
 
 
-def renaming(held_out: HeldOut) -> Iterator[Claim]:
-    leak = held_out.over_chance(held_out.answers(columns.NEW_NAME))
-    obstacles = [*held_out.obstacles(), *_obstacles(held_out, leak)]
+def renaming(whole: HeldOut) -> Iterator[Claim]:
+    """Rows that the copy leaves alone would dilute a loss, so only the audit counts them."""
+    unaltered = sum(map(bool, whole.evidence.get(columns.UNALTERED, [])))
+    altered = whole.where(columns.UNALTERED, "") if 0 < unaltered < len(whole.groups) else whole
+    names = _Names(whole)
+    obstacles = [
+        *altered.obstacles(),
+        *_obstacles(altered, names, nothing_altered=unaltered == len(whole.groups)),
+    ]
+    shared = [*names.limits(), *_about_copy(whole, unaltered)]
     for column in _WORDINGS:
-        yield _record(held_out, column, leak, obstacles)
+        yield _record(altered, column, [*_limits(altered, column), *shared], obstacles)
 
 
-def _record(held_out: HeldOut, column: str, leak: Contrast, obstacles: list[Obstacle]) -> Claim:
+class _Names:
+    """The leak audit. It weighs classes equally whatever the study's metric: under accuracy, names that
+    say much about a rare class may still never beat the majority guess."""
+
+    def __init__(self, held_out: HeldOut) -> None:
+        study = Study()
+        study.CopyFrom(held_out.study)
+        study.probe.metric = METRIC_BALANCED_ACCURACY
+        even = HeldOut(study, held_out.run, held_out.evidence)
+        self.name = "name" if held_out.run.data.rows_with_spans else "last word"
+        self._before, self._margin = even.answers(columns.OLD_NAME).score(even.metric), study.margin
+        self._leak = leak = even.over_chance(even.answers(columns.NEW_NAME))
+        self.leaks = leak.lower > study.margin
+        self.figures = (
+            f"a classifier of the new {self.name} alone has a balanced accuracy of "
+            f"{leak.score + leak.estimate:.3f}, against {leak.score:.3f} for guessing (difference "
+            f"{limits(leak, study.margin)})"
+        )
+
+    def limits(self) -> Iterator[str]:
+        leak = f"A leak of the label into the new {self.name}s"
+        if self._leak.upper < self._margin:
+            yield f"{leak} of {self._margin:g} or more is excluded: {self.figures}."
+        elif not self.leaks:
+            yield f"{leak} is neither shown nor excluded: {self.figures}."
+        yield f"The original {self.name} alone has a balanced accuracy of {self._before:.3f}."
+
+
+def _record(held_out: HeldOut, column: str, notes: list[str], obstacles: list[Obstacle]) -> Claim:
     copy, after = held_out.run.renaming, held_out.answers(column)
     change, over_chance = held_out.between(columns.PROBE, after, held_out.probe), held_out.over_chance(after)
     over_chance.required = True
@@ -41,7 +78,7 @@ def _record(held_out: HeldOut, column: str, leak: Contrast, obstacles: list[Obst
         comparator=Comparator(
             selection="the probe before the renaming", candidates=[change, over_chance, *others]
         ),
-        limits=list(_limits(held_out, column, leak)),
+        limits=notes,
     )
     draft.estimand.score = after.score(held_out.metric)
     if column == columns.REFITTED:
@@ -88,18 +125,18 @@ def _decide(claim: Claim, wording: Wording, over_chance: Contrast) -> None:
         claim.falsifier.CopyFrom(groups_to_shrink(claim, shrinkage))
 
 
-def _obstacles(held_out: HeldOut, leak: Contrast) -> Iterator[Obstacle]:
+def _obstacles(held_out: HeldOut, names: _Names, *, nothing_altered: bool) -> Iterator[Obstacle]:
     copy = held_out.run.renaming
-    if not copy.changed_rows:
+    if nothing_altered:
         yield Obstacle(
             claim_pb2.OUTCOME_UNINFORMATIVE,
-            f"the copy {copy.name!r} has the same texts as the original",
-            "The same study with a copy whose texts are altered.",
+            f"the copy {copy.name!r} alters nothing that the model reads for these sites",
+            "The same study with a copy that alters the site, or the text that the model sees from it.",
         )
-    elif leak.lower > held_out.study.margin:
+    elif names.leaks:
         yield Obstacle(
             claim_pb2.OUTCOME_CONFOUNDED,
-            f"the label is in the names of the copy {copy.name!r}, since {_by_name(held_out, leak)}",
+            f"the label is in the {names.name}s of the copy {copy.name!r}, since {names.figures}",
             "The same study with a renaming that is blind to the label.",
         )
     if held_out.against_chance.lower <= 0:
@@ -110,51 +147,31 @@ def _obstacles(held_out: HeldOut, leak: Contrast) -> Iterator[Obstacle]:
         )
 
 
-def _by_name(held_out: HeldOut, leak: Contrast) -> str:
-    return (
-        f"a classifier of the new name alone scores {leak.score + leak.estimate:.3f} "
-        f"against {leak.score:.3f} "
-        f"for guessing (difference {limits(leak, held_out.study.margin)})"
-    )
-
-
-def _limits(held_out: HeldOut, column: str, leak: Contrast) -> Iterator[str]:
-    copy, margin = held_out.run.renaming, held_out.study.margin
-
+def _limits(held_out: HeldOut, column: str) -> Iterator[str]:
     def score(name: str) -> str:
-        return (
-            f"{held_out.answers(name).score(held_out.metric):.3f}" if name in held_out.evidence else "nothing"
-        )
+        if name not in held_out.evidence:
+            return "is degenerate"
+        return f"scores {held_out.answers(name).score(held_out.metric):.3f}"
 
     yield (
         "This concerns this one alteration. What survives it may still lie in the text around the span, and "
         "the model need not use it."
     )
-    if {columns.LAYER_0, columns.at_layer_0(column)} & set(held_out.evidence):
+    yield (
+        f"Layer 0, a mere lookup of word and position, {score(columns.LAYER_0)} before the renaming "
+        f"and {score(columns.at_layer_0(column))} after it."
+    )
+
+
+def _about_copy(whole: HeldOut, unaltered: int) -> Iterator[str]:
+    copy, data = whole.run.renaming, whole.run.data
+    if 0 < unaltered < len(whole.groups):
         yield (
-            f"Layer 0, a mere lookup of word and position, scores {score(columns.LAYER_0)} "
-            "before the renaming "
-            f"and {score(columns.at_layer_0(column))} after it."
+            f"For {counted(unaltered, 'row')} the model reads the same input in the copy. "
+            "They are not scored."
         )
-    if leak.lower <= margin <= leak.upper:
-        yield (
-            "A leak of the label into the new names is neither shown nor excluded: "
-            f"{_by_name(held_out, leak)}."
-        )
-    elif leak.upper < margin:
-        yield (
-            f"A leak of the label into the new names of {margin:g} or more is excluded: "
-            f"{_by_name(held_out, leak)}."
-        )
-    yield f"The original name alone scores {score(columns.OLD_NAME)}."
-    rows = held_out.run.data.rows
-    if 0 < copy.changed_rows < rows:
-        yield (
-            f"The copy leaves the text of {rows - copy.changed_rows:,} of {rows:,} rows as it was, "
-            "which hides a loss."
-        )
-    elif copy.changed_rows and copy.changed_spans < held_out.run.data.rows_with_spans:
-        yield f"The copy alters the span's own text in {copy.changed_spans:,} of {rows:,} rows."
+    if copy.changed_spans < data.rows_with_spans:
+        yield f"The copy alters the span's own text in {copy.changed_spans:,} of {counted(data.rows, 'row')}."
     if copy.unmatched_rows:
         yield f"The copy lacks {counted(copy.unmatched_rows, 'row')}, which both sides leave out."
     yield from (f"The copy says of itself: {caveat}" for caveat in copy.caveats)

@@ -111,7 +111,7 @@ class OrchestratorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RegisterStudy(self, request, context):
-        """Notes a study and its data in the ledger, with the time, and runs nothing. Repeating it changes nothing.
+        """Notes a study, its data and its models' weights in the ledger, with the time. Repeating it changes nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -38,7 +38,7 @@ class OrchestratorServiceStub:
     SubmitStudy: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.SubmitStudyRequest, _orchestrator_pb2.SubmitStudyResponse]
     """Queues a study."""
     RegisterStudy: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.RegisterStudyRequest, _orchestrator_pb2.RegisterStudyResponse]
-    """Notes a study and its data in the ledger, with the time, and runs nothing. Repeating it changes nothing."""
+    """Notes a study, its data and its models' weights in the ledger, with the time. Repeating it changes nothing."""
     GetOperation: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetOperationRequest, _orchestrator_pb2.GetOperationResponse]
     ListOperations: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListOperationsRequest, _orchestrator_pb2.ListOperationsResponse]
     """The team's operations, newest first."""
@@ -67,7 +67,7 @@ class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
     SubmitStudy: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.SubmitStudyRequest, _orchestrator_pb2.SubmitStudyResponse]  # type: ignore[assignment]
     """Queues a study."""
     RegisterStudy: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.RegisterStudyRequest, _orchestrator_pb2.RegisterStudyResponse]  # type: ignore[assignment]
-    """Notes a study and its data in the ledger, with the time, and runs nothing. Repeating it changes nothing."""
+    """Notes a study, its data and its models' weights in the ledger, with the time. Repeating it changes nothing."""
     GetOperation: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetOperationRequest, _orchestrator_pb2.GetOperationResponse]  # type: ignore[assignment]
     ListOperations: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListOperationsRequest, _orchestrator_pb2.ListOperationsResponse]  # type: ignore[assignment]
     """The team's operations, newest first."""
@@ -111,7 +111,7 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _orchestrator_pb2.RegisterStudyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_orchestrator_pb2.RegisterStudyResponse, _abc.Awaitable[_orchestrator_pb2.RegisterStudyResponse]]:
-        """Notes a study and its data in the ledger, with the time, and runs nothing. Repeating it changes nothing."""
+        """Notes a study, its data and its models' weights in the ledger, with the time. Repeating it changes nothing."""
 
     @_abc_1.abstractmethod
     def GetOperation(

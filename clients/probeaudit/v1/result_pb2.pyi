@@ -272,7 +272,7 @@ class Renaming(_message.Message):
     unmatched_rows: _builtins.int
     """Rows that the copy lacks, and which both sides therefore leave out."""
     changed_rows: _builtins.int
-    """Matched rows whose text, and whose span's text, differs in the copy."""
+    """Matched rows in which the model reads another input, and those whose span has another text."""
     changed_spans: _builtins.int
     data_hash: _builtins.str
     @_builtins.property

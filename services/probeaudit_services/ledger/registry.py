@@ -4,8 +4,9 @@ Rows are known by their text alone, so new ids, labels, spans, order or line end
 """
 
 import hashlib
+import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sql
@@ -22,6 +23,8 @@ from probeaudit_services.ledger.teams import check_storage, read_team
 class Registered:
     study: Study
     spec_hash: str
+    weights: Mapping[str, str]
+    """By model name. A folder or a branch may hold others later."""
     created: float
 
 
@@ -39,9 +42,14 @@ class Registry:
     def __init__(self, database: Database, datasets: Datasets) -> None:
         self._database, self._datasets = database, datasets
 
-    def register(self, team: str, study: Study) -> History:
+    def register(self, team: str, study: Study, weights: Mapping[str, str]) -> History:
         self._database.read(lambda connection: check_storage(read_team(connection, team), 1))
-        entry = {"spec_hash": spec_hash(study), "study": study.SerializeToString(), "created": time.time()}
+        entry = {
+            "spec_hash": spec_hash(study),
+            "weights": json.dumps(weights, sort_keys=True),
+            "study": study.SerializeToString(),
+            "created": time.time(),
+        }
         return self._note(team, study, registrations, entry, operation_id="")
 
     def note_run(self, team: str, study: Study, operation_id: str, began: float) -> History:
@@ -89,13 +97,16 @@ def _history(connection: sql.Connection, team: str, hashes: Sequence[str], opera
         )
     ).all()
     registered = connection.execute(
-        sql.select(*registrations.c["study", "spec_hash", "created"])
+        sql.select(*registrations.c["study", "spec_hash", "weights", "created"])
         .where(registrations.c.team == team, registrations.c.data.in_(related))
         .distinct()
         .order_by(registrations.c.created)
     )
     return History(
-        [Registered(Study.FromString(row.study), row.spec_hash, row.created) for row in registered],
+        [
+            Registered(Study.FromString(row.study), row.spec_hash, json.loads(row.weights), row.created)
+            for row in registered
+        ],
         first_run=min((run.began for run in runs), default=None),
         other_studies=len({run.operation for run in runs} - {operation_id}),
     )

@@ -113,6 +113,7 @@ registrations = Table(
     Column("team", ForeignKey("teams.name"), primary_key=True),
     Column("data", String, primary_key=True),
     Column("spec_hash", String, primary_key=True),
+    Column("weights", String, primary_key=True),  # by model name, as JSON
     Column("study", LargeBinary, nullable=False),  # a Study
     Column("created", Double, nullable=False),
 )

@@ -19,6 +19,7 @@ from probeaudit_services.orchestrator.jobs import Job
 from probeaudit_services.orchestrator.studies import run_study
 
 _TICK_SECONDS = 0.25
+_MOST_ATTEMPTS = 3
 _MOST_WEIGHT = 8
 """Each running study holds its rows in memory, so weights above this start no further ones."""
 
@@ -156,8 +157,12 @@ class Dispatcher:
             self._queue.succeed(attempt, job.progress(), findings, files)
         except CancelledError:
             return "stopped"
-        except LedgerAwayError:
-            raise
+        except LedgerAwayError as error:
+            # A ledger that takes a study's start but never its result would repeat it for ever.
+            if attempt.number < _MOST_ATTEMPTS:
+                raise
+            self._queue.fail(attempt, job.progress(), error)
+            return "failed"
         except ProbeAuditError as error:
             self._queue.fail(attempt, job.progress(), error)
             return "failed"

@@ -51,14 +51,18 @@ class Orchestrator:
         return self._backend.teams.authenticate(token) if self._settings.auth else LOCAL
 
     @contextmanager
-    def _studies(self, token: str) -> Iterator[OrchestratorServicer]:
-        team = self._caller(token).team
-        with self._limiter.call(team):
-            yield OrchestratorServicer(self._backend, self._dispatcher, team, lambda: self._caller(token))
-
-    @contextmanager
-    def _gateway(self, token: str) -> Iterator[Gateway]:
+    def _job(self, token: str) -> Iterator[Job]:
         job = Job(self._caller(token))
         when_call_ends(job.cancel)
         with self._limiter.call(job.caller.team):
+            yield job
+
+    @contextmanager
+    def _studies(self, token: str) -> Iterator[OrchestratorServicer]:
+        with self._job(token) as job:
+            yield OrchestratorServicer(self._backend, self._dispatcher, job, lambda: self._caller(token))
+
+    @contextmanager
+    def _gateway(self, token: str) -> Iterator[Gateway]:
+        with self._job(token) as job:
             yield Gateway(self._backend, job)

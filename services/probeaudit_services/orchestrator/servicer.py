@@ -21,6 +21,7 @@ from probeaudit_services.orchestrator.admission import (
 from probeaudit_services.orchestrator.backend import Backend
 from probeaudit_services.orchestrator.catalogue import allowed_model
 from probeaudit_services.orchestrator.dispatcher import Dispatcher
+from probeaudit_services.orchestrator.jobs import Job
 from probeaudit_services.orchestrator.standing import registration_of, standing_of
 
 _PAGE_SIZE, _LARGEST_PAGE = 50, 500
@@ -32,9 +33,10 @@ class OrchestratorServicer:
     """`recheck` raises if the caller's token has been revoked since the call began."""
 
     def __init__(
-        self, backend: Backend, dispatcher: Dispatcher, team: str, recheck: Callable[[], object]
+        self, backend: Backend, dispatcher: Dispatcher, job: Job, recheck: Callable[[], object]
     ) -> None:
-        self._backend, self._dispatcher, self._team, self._recheck = backend, dispatcher, team, recheck
+        self._backend, self._dispatcher, self._recheck = backend, dispatcher, recheck
+        self._job, self._team = job, job.caller.team
         self._operations = backend.operations
 
     def UploadDataset(self, requests: Iterable[api.UploadDatasetRequest]) -> api.UploadDatasetResponse:
@@ -64,11 +66,16 @@ class OrchestratorServicer:
 
     def RegisterStudy(self, request: api.RegisterStudyRequest) -> api.RegisterStudyResponse:
         study = self._admitted(understood(request).study)
-        history = self._backend.registry.register(self._team, study)
+        settings, workers = self._backend.settings, self._backend.workers
+        weights = {
+            one.model: workers.describe(self._job, allowed_model(settings, model_of(one))).weights
+            for one in each_model(study)
+        }
+        history = self._backend.registry.register(self._team, study, weights)
         response = api.RegisterStudyResponse(
-            spec_hash=spec_hash(study), standing=standing_of(study, history, self._backend.settings)
+            spec_hash=spec_hash(study), standing=standing_of(study, weights, history, settings)
         )
-        if registered := registration_of(study, history):
+        if registered := registration_of(study, weights, history):
             response.create_time.FromMicroseconds(round(registered.created * 1e6))
         return response
 

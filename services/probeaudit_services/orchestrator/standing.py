@@ -1,5 +1,6 @@
 """Whether a study was fixed before its rows were seen."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from probeaudit.claims.phrases import listed
@@ -10,13 +11,14 @@ from probeaudit_services.ledger.registry import History, Registered
 from probeaudit_services.settings import Settings
 
 
-def registration_of(study: Study, history: History) -> Registered | None:
+def registration_of(study: Study, weights: Mapping[str, str], history: History) -> Registered | None:
     wanted = spec_hash(study)
-    return next((each for each in history.registrations if each.spec_hash == wanted), None)
+    same = (each for each in history.registrations if each.spec_hash == wanted)
+    return next((each for each in same if weights.items() <= each.weights.items()), None)
 
 
-def standing_of(study: Study, history: History, settings: Settings) -> Standing:
-    own = registration_of(study, history)
+def standing_of(study: Study, weights: Mapping[str, str], history: History, settings: Settings) -> Standing:
+    own = registration_of(study, weights, history)
     in_time = [
         each
         for each in history.registrations
@@ -35,7 +37,7 @@ def standing_of(study: Study, history: History, settings: Settings) -> Standing:
         differences = min(
             (spec_differences(study, each.study) for each in in_time or history.registrations), key=len
         )
-        keys = listed([f"`{key}`" for key in differences])
+        keys = listed([f"`{key}`" for key in differences]) or "the weights that its model's name now gives"
         sentences = [f"It differs from the nearest study registered for these rows in {keys}."]
     else:
         sentences = ["No study was registered for these rows."]

@@ -3,11 +3,12 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from probeaudit.errors import CrashError, InputError, ProbeAuditError, rows_of
+from probeaudit.errors import CrashError, InputError, ProbeAuditError, UnavailableError, rows_of
 from probeaudit.studies import each_model, with_defaults
 from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.result_pb2 import Findings, Gap
 from probeaudit.v1.study_pb2 import Study
+from probeaudit_services.ledger.database import LedgerAwayError
 from probeaudit_services.orchestrator.backend import Backend
 from probeaudit_services.orchestrator.found import Found, gathered
 from probeaudit_services.orchestrator.hints.study import check_hint_study, run_hint_study
@@ -31,7 +32,9 @@ def run_study(
     for one in each_model(study):
         try:
             results += list(_run_model(backend, job, one, sheets))
-        except (InputError, CrashError) as error:
+        except LedgerAwayError:
+            raise
+        except (InputError, CrashError, UnavailableError) as error:
             # A model that cannot be loaded, or cannot take a text, leaves the others' results standing.
             failures.append(error)
             results.append(Gap(model=one.model, reason=str(error)))
@@ -43,7 +46,8 @@ def run_study(
         raise failures[0] if failures else InputError(gaps[0].reason)
     # Only now, since a study that fails or is cancelled has shown nobody anything.
     history = backend.registry.note_run(job.caller.team, study, operation_id, began)
-    findings, files = gathered(study, found, gaps, standing_of(study, history, backend.settings))
+    weights = {each.run.model.name: each.run.model.weights for each in found}
+    findings, files = gathered(study, found, gaps, standing_of(study, weights, history, backend.settings))
     findings.usage.CopyFrom(job.progress().usage)
     return findings, files
 

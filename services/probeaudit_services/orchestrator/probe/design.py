@@ -61,7 +61,10 @@ class Design:
                 f"every row has the label {self.classes[0]!r}, so there is nothing to tell apart."
             )
         if not splits:
-            raise InputError("the rows all lie on one side of every split, so none can be held out.")
+            raise InputError(
+                "the rows all lie on one side of every split, so none can be held out. "
+                "Give these rows both sides, or remove the split and the study will make folds."
+            )
         return Task(
             labels=self.labels.tolist(),
             classes=len(self.classes),
@@ -112,7 +115,7 @@ class Design:
                 for members in [self.labels == number]
             ],
             own_split=self.partition.own_split,
-            crossing_groups=self.partition.crossing_groups,
+            crossing_groups=self.partition.crossing_groups(self.places),
         )
 
     def _recurring_rows(self, task: Task) -> int:

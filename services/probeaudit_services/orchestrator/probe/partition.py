@@ -25,14 +25,17 @@ class Partition:
         self._groups = numbered(self.group_names)
         self.roles = np.array([row.split for row in rows])
         self.own_split = bool(self.roles.any())
-        sides = np.unique(np.stack([self._groups, self.roles]), axis=1)[0]
-        self.crossing_groups = int(np.sum(np.bincount(sides) > 1))
         self._layouts: dict[int, tuple[Ints, list[Split]]] = {}
         if not self.own_split and self._groups.max() == 0:
             raise InputError(
                 "all rows are in one group, or are joined by the texts that they share, so none can be "
                 "held out. Add rows from other groups, or check which column is the group."
             )
+
+    def crossing_groups(self, places: Ints) -> int:
+        """How many groups these rows have on more than one side of the data's own split."""
+        sides = np.unique(np.stack([self._groups[places], self.roles[places]]), axis=1)[0]
+        return int(np.sum(np.bincount(sides) > 1))
 
     def layout(self, seed: int, places: Ints) -> tuple[Ints, list[Split]]:
         """The parts of the rows at `places`, and the splits that have training and test rows among them."""

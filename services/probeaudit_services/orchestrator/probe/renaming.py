@@ -6,9 +6,11 @@ import numpy as np
 
 from probeaudit.claims import columns
 from probeaudit.claims.evidence import Evidence
+from probeaudit.claims.phrases import listed
 from probeaudit.datasets.rows import CAVEAT
 from probeaudit.errors import InputError, rows_of
-from probeaudit.v1.dataset_pb2 import ProbeRow
+from probeaudit.v1.dataset_pb2 import ROLE_UNSPECIFIED, ProbeRow
+from probeaudit.v1.fitting_pb2 import METRIC_BALANCED_ACCURACY
 from probeaudit.v1.result_pb2 import ProbeRun, Renaming
 from probeaudit.v1.study_pb2 import Copy
 from probeaudit.v1.surface_pb2 import FAMILY_SPAN, SurfacePlan
@@ -31,6 +33,13 @@ class MatchedCopy:
 
 def matched(copy: Copy, rows: list[ProbeRow], originals: list[ProbeRow], first_site: int) -> MatchedCopy:
     place_of, row_at = {row.id: place for place, row in enumerate(originals)}, {}
+    # Rows without ids get their numbers, which match only if nothing was dropped or sorted.
+    by_order = all(row.id == str(number) for each in (rows, originals) for number, row in enumerate(each, 1))
+    if by_order and (len(rows) != len(originals) or bool(rows[0].group) != bool(originals[0].group)):
+        raise InputError(
+            f"the copy {copy.name!r} has no ids, and not the original's number of rows and column of groups, "
+            "so its rows cannot be matched. Give both files an `id` column."
+        )
     with rows_of(copy.data):
         for number, row in enumerate(rows):
             if row.id not in place_of:
@@ -41,11 +50,17 @@ def matched(copy: Copy, rows: list[ProbeRow], originals: list[ProbeRow], first_s
                     row=number,
                 )
             original = originals[place_of[row.id]]
-            if row.label != original.label or row.HasField("start") != original.HasField("start"):
+            faults = {
+                "its label": row.label != original.label,
+                "its group": row.group not in ("", original.group),
+                "its split": row.split not in (ROLE_UNSPECIFIED, original.split),
+                "having a span": row.HasField("start") != original.HasField("start"),
+            }
+            if any(faults.values()):
                 raise InputError(
-                    f"this row of the copy {copy.name!r} differs from its original (labelled "
-                    f"{original.label!r}) in its label, or in having a span. A copy alters only the text and "
-                    "where the span lies: check the ids.",
+                    f"this row of the copy {copy.name!r} differs from its original in "
+                    f"{listed([name for name, found in faults.items() if found])}. A copy alters only the "
+                    "text and where the span lies: check the ids, and the order of rows that have none.",
                     row=number,
                 )
             row_at[place_of[row.id]] = number
@@ -87,6 +102,10 @@ def renaming_run(whole: Fitting, copy: MatchedCopy) -> tuple[ProbeRun, Evidence]
     if columns.LAYER_0 in after.columns:
         predicted[columns.at_layer_0(columns.REFITTED)] = after.predicted(columns.LAYER_0)
 
+    same = [
+        _input(old, causal=fitter.model.causal) == _input(new, causal=fitter.model.causal)
+        for old, new in pairs
+    ]
     run = ProbeRun(
         model=fitter.model,
         provenance=whole.run.provenance,
@@ -94,14 +113,14 @@ def renaming_run(whole: Fitting, copy: MatchedCopy) -> tuple[ProbeRun, Evidence]
         subset=whole.run.subset,
         data=before.run.data,
         folds=before.run.folds,
-        layers=after.run.layers,
+        layers=before.run.layers,
         unconverged=unconverged(predicted),
         renaming=Renaming(
             name=copy.copy.name,
             data_hash=copy.copy.data,
             caveats=sorted({new.attributes.get(CAVEAT, "") for _, new in pairs} - {""})[:_MOST_CAVEATS],
             unmatched_rows=len(whole.design.rows) - len(kept),
-            changed_rows=sum(old.text != new.text for old, new in pairs),
+            changed_rows=same.count(False),
             changed_spans=sum(
                 old.text[old.start : old.end] != new.text[new.start : new.end] for old, new in pairs
             ),
@@ -109,7 +128,13 @@ def renaming_run(whole: Fitting, copy: MatchedCopy) -> tuple[ProbeRun, Evidence]
         ),
     )
     run.provenance.evidence = columns.RENAMING_FILE
-    return run, evidence_of(before.design, predicted)
+    unaltered = ["yes" if same[row] else "" for row in predicted[columns.PROBE].rows]
+    return run, {**evidence_of(before.design, predicted), columns.UNALTERED: unaltered}
+
+
+def _input(row: ProbeRow, *, causal: bool) -> tuple[str, int, int]:
+    """What the model sees from the site."""
+    return row.text[: row.end] if causal and row.HasField("end") else row.text, row.start, row.end
 
 
 def _altered(original: ProbeRow, copy: ProbeRow) -> ProbeRow:
@@ -121,5 +146,7 @@ def _altered(original: ProbeRow, copy: ProbeRow) -> ProbeRow:
 
 def _by_name(fitting: Fitting) -> Predicted:
     plan = SurfacePlan(family=FAMILY_SPAN, task=fitting.task)
+    plan.task.metric, plan.task.balanced = METRIC_BALANCED_ACCURACY, True
+    plan.task.ClearField("prior_shift")
     (fit,) = fitting.fitter.surfaces("renaming", fitting.design.rows, [plan])
     return Predicted.of(dict(enumerate(fit.splits)), fitting.design.classes)

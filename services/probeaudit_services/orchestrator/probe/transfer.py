@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
 from probeaudit.claims import columns
 from probeaudit.claims.evidence import Evidence
 from probeaudit.v1.claim_pb2 import KIND_TRANSFER
@@ -47,6 +49,8 @@ def transfer_runs(source: Fitting, guests: Mapping[str, Design]) -> Iterator[tup
             source.run.data.unvalidated,
             source.run.data.own_validation,
         )
+        both = np.concatenate([source.design.places, guest.places])
+        run.data.crossing_groups = guest.partition.crossing_groups(both)
         run.data.overhanging_rows = source.fitter.overhanging(guest.sites)
         run.provenance.evidence = columns.TRANSFER_FILE
         yield run, evidence_of(guest, predicted)

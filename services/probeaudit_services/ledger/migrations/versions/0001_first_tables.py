@@ -120,28 +120,21 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("operation", "hash", name=op.f("pk_operation_datasets")),
     )
     op.create_index(op.f("ix_operation_datasets_hash"), "operation_datasets", ["hash"], unique=False)
-    _by_dataset("known_texts", sa.Column("digest", sa.BigInteger(), nullable=False))
+    _by_dataset("known_texts", {"digest": sa.BigInteger()}, {})
     op.create_index(op.f("ix_known_texts_team_digest"), "known_texts", ["team", "digest"], unique=False)
     _by_dataset(
         "registrations",
-        sa.Column("spec_hash", sa.String(), nullable=False),
-        sa.Column("study", sa.LargeBinary(), nullable=False),
-        sa.Column("created", sa.Double(), nullable=False),
+        {"spec_hash": sa.String(), "weights": sa.String()},
+        {"study": sa.LargeBinary(), "created": sa.Double()},
     )
-    _by_dataset(
-        "data_runs",
-        sa.Column("operation", sa.String(), nullable=False),
-        sa.Column("began", sa.Double(), nullable=False),
-    )
+    _by_dataset("data_runs", {"operation": sa.String()}, {"began": sa.Double()})
 
 
-def _by_dataset(name: str, key: sa.Column[Any], *others: sa.Column[Any]) -> None:
+def _by_dataset(name: str, keys: dict[str, Any], others: dict[str, Any]) -> None:
+    keys = {"team": sa.String(), "data": sa.String(), **keys}
     op.create_table(
         name,
-        sa.Column("team", sa.String(), nullable=False),
-        sa.Column("data", sa.String(), nullable=False),
-        key,
-        *others,
+        *(sa.Column(column, kind, nullable=False) for column, kind in (keys | others).items()),
         sa.ForeignKeyConstraint(["team"], ["teams.name"], name=op.f(f"fk_{name}_team")),
-        sa.PrimaryKeyConstraint("team", "data", key.name, name=op.f(f"pk_{name}")),
+        sa.PrimaryKeyConstraint(*keys, name=op.f(f"pk_{name}")),
     )
