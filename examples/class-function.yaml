@@ -1,4 +1,5 @@
-# probeaudit data pairs class-function --out out/class-function.jsonl --probe-rows out/class-function-rows.jsonl
+# probeaudit data pairs class-function --per-template 2 \
+#   --out out/class-function.jsonl --probe-rows out/class-function-rows.jsonl
 title: Is a name's kind decodable, and does the model use it?
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 probe:

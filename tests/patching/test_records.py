@@ -94,7 +94,7 @@ AT_CHANCE = {"subspace": {"rank": 1, "probes": 1, "validation_score": 0.49, "cha
         ((NONE, NONE), {"site": IDLE}, "UNINFORMATIVE", "does nothing by construction"),
         ((NONE, NONE), {"site": AT_CHANCE}, "UNINFORMATIVE", "no better than chance"),
         ((STRONG, STRONG), {"groups": GROUPS % 9}, "UNINFORMATIVE", "9 groups"),
-        ((STRONG, STRONG), {"gap": around(0.05, 0.1)}, "UNINFORMATIVE", "tell the prompts apart"),
+        ((STRONG, STRONG), {"gap": around(0.05, 0.1)}, "UNINFORMATIVE", "no gap in the answer"),
         ((STRONG / 10, STRONG / 10), {"gap": around(0.05)}, "UNINFORMATIVE", "even a full recovery"),
     ],
 )

@@ -34,8 +34,8 @@ def gap_obstacles(found: Patching) -> Iterator[Obstacle]:
         swap = " Check that `answer` is what should follow `clean`." if found.gap.upper < 0 else ""
         yield Obstacle(
             OUTCOME_UNINFORMATIVE,
-            f"the model is not shown to tell the prompts apart: the readout is {found.clean:+.4f} for clean "
-            f"and {found.corrupt:+.4f} for corrupt, a gap of {amounts(found.gap)}",
+            f"no gap in the answer's favour is shown: the readout is {found.clean:+.4f} for clean "
+            f"and {found.corrupt:+.4f} for corrupt, a difference of {amounts(found.gap)}",
             f"The same patch on pairs, or a model, with a gap above zero.{swap}",
         )
 
