@@ -28,7 +28,10 @@ def test_a_study_file_gives_a_result_folder(tmp_path, tiny_model):
     assert "BEYOND_SURFACE  BOUNDED" in done.stdout
     assert "extract" in done.stderr
     folder = tmp_path / "a/b"
-    assert {path.name for path in folder.iterdir()} == {"claims.json", "report.html", "predictions.csv"}
+    assert {path.name for path in folder.iterdir()} == {
+        *("claims.json", "report.html", "predictions.csv", "probe.safetensors"),
+        *("matrix.md", "matrix.tex", "figures", "probeaudit.sha256"),
+    }
     claims = json.loads((folder / "claims.json").read_text())["claims"]
     assert all({"kind", "outcome", "estimate", "lower", "upper"} <= claim.keys() for claim in claims)
     assert "3 records" in finish("verify", folder)[0]
