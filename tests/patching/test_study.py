@@ -115,7 +115,9 @@ def test_a_sweep_covers_every_pair_and_is_confirmed_on_groups_that_did_not_pick(
     assert not result.verify()
 
     sweep_run = next(each for each in result.findings.patch_runs if each.HasField("sweep"))
-    (heat_map,) = exhibits(result.findings.study, sweep_run, from_csv(result.evidence["cells.csv"]), [explored])
+    (heat_map,) = exhibits(
+        result.findings.study, sweep_run, from_csv(result.evidence["cells.csv"]), [explored]
+    )
     assert b"fox / dog" in as_svg(heat_map.figure)
 
 
