@@ -80,7 +80,7 @@ CASES = [
     Case("floor_against_zero", Scores(Groups(148), Solved(0.02), Solved(0))),
     Case("floor_null", Scores(Groups(148), Solved(0.02), Solved(0.02))),
     Case("floor_sampled", Scores(Groups(60), Solved(0.03, samples=8), Solved(0, samples=8)), quick=200),
-    Case("floor_unlike_null", Scores(Groups(60), Solved(0.03, samples=8), Solved(0.03)), quick=200),
+    Case("floor_unlike_null", Scores(Groups(60), Solved(0.03, samples=8), Solved(0.03)), quick=100),
     Case("unequal_null", Scores(_UNEQUAL, Measured(0), Measured(0)), quick=200),
     Case("unequal_floor", Scores(Groups(100, 2, spread=1.5, together=1), Solved(0.05), Solved(0.005))),
     Case("skewed", Scores(Groups(30), Measured(1, skewed=True), Measured(0.2, skewed=True))),

@@ -145,3 +145,8 @@ def test_degenerate_samples_give_a_finite_interval_with_some_width(seed):
     ):
         assert -np.inf < found.lower <= found.estimate <= found.upper < np.inf
         assert found.upper - found.lower > 1e-3
+
+
+def test_a_rival_that_never_scored_might_yet_solve_a_whole_task():
+    shares = np.repeat([0.25, 0], [8, 52])
+    assert contrast_scores("b", shares, 0 * shares, np.arange(60), how()).lower < 0

@@ -9,7 +9,7 @@ from probeaudit.v1.fitting_pb2 import METRIC_ACCURACY, Metric
 from probeaudit.v1.study_pb2 import INTERVAL_METHOD_SMOOTHED
 
 _LONG_TAIL, _FARTHEST = 10, 4
-"""Set by simulation, on log-normal scores and on rare successes."""
+"""Set by simulation, on log-normal scores and on effects that few rows carry."""
 
 
 def contrast_answers(
@@ -64,7 +64,7 @@ def contrast_scores(name: str, a: Reals, b: Reals, groups: Ints, how: Uncertaint
     totals = np.stack([np.bincount(groups, a - b), np.bincount(groups)], axis=1, dtype=np.float64)
     pseudo = imagined_scores(a, b, groups)
     bounds = interval(totals, effective_groups(groups), lambda sums: ratio(*sums.T), pseudo, how)
-    most = 1 if _zero_or_one(a, b) else np.inf
+    most = 1 if _shares(a, b) else np.inf
     return Contrast(
         name=name,
         score=b.mean(),
@@ -78,7 +78,7 @@ def imagined_scores(a: Reals, b: Reals, groups: Ints) -> Reals:
     """An imagined group that favours `a`, and one that favours `b`: the sum of `a - b`, and the rows."""
     mean = np.mean(a - b)
     deviations = beyond_rounding(a - b - mean, np.stack([a, b]))
-    if _zero_or_one(a, b):
+    if _shares(a, b):
         high, low = 1.0, -1.0
     elif deviations.any():
         high, low = mean + _reach(deviations), mean - _reach(-deviations)
@@ -87,8 +87,9 @@ def imagined_scores(a: Reals, b: Reals, groups: Ints) -> Reals:
     return (1 + _together(a - b, groups) * (_company(groups) - 1)) * np.array([[high, 1], [low, 1]])
 
 
-def _zero_or_one(a: Reals, b: Reals) -> bool:
-    return bool(np.isin([a, b], [0, 1]).all())
+def _shares(*sides: Reals) -> bool:
+    """Whether these are successes, or shares of them: from 0 to 1, with each side at an end somewhere."""
+    return all(side.min() >= 0 and side.max() <= 1 and np.isin(side, [0, 1]).any() for side in sides)
 
 
 def _reach(deviations: Reals) -> float:
