@@ -36,7 +36,7 @@ def run() -> list[Comparison]:
     if not only.startswith("sweep_vs"):
         # A spawned process would inherit this one's peak.
         with ProcessPoolExecutor(1, get_context("forkserver")) as fresh:
-            peak = fresh.submit(_peak_bytes, int(os.environ.get("LAYERS", "2"))).result()
+            peak = fresh.submit(_peak_bytes, int(os.environ.get("LAYERS", "3"))).result()
         comparisons.append(Comparison("sweep_memory", _MOST_BYTES / peak, 1.0))
     if only != "sweep_memory":
         rows = example_rows(per_class=120)
