@@ -6,6 +6,7 @@ import pytest
 import sqlalchemy as sql
 import torch
 
+from probeaudit.claims.verification import as_dict
 from probeaudit_services.ledger.tables import chunks
 from tests import planted
 from tests.programs import Redis
@@ -14,6 +15,11 @@ from tests.tiny_models import save_tiny_model
 
 ROWS = planted.small_rows()
 TEXTS = [row["text"] for row in ROWS]
+
+
+def records(result):
+    """Less their standing, which counts the earlier runs."""
+    return [as_dict(claim) | {"standing": None} for claim in result.claims]
 
 
 @contextlib.contextmanager
@@ -50,7 +56,7 @@ def test_a_repeated_study_runs_no_forward_pass(tmp_path, study, redis, with_redi
     assert counts[0] > 0 == counts[1]
     assert first.usage.extracted_sites == second.usage.cached_sites == len(ROWS)
     assert second.usage.forward_passes == 0
-    assert first.claims == second.claims
+    assert records(first) == records(second)
     assert redis.client.dbsize() == with_redis * 2 * len(ROWS)
 
 
@@ -131,4 +137,4 @@ def test_concurrent_studies_on_two_orchestrators_extract_each_site_once(tmp_path
     ):
         results = list(threads.map(lambda stack: stack.client().run(study, rows), [one, two, one, two]))
     assert sum(result.findings.usage.extracted_sites for result in results) == len(rows)
-    assert all(result.claims == results[0].claims for result in results)
+    assert all(records(result) == records(results[0]) for result in results)

@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from probeaudit.cli.main import main
+from probeaudit.datasets._pair_texts import DEFINITIONS, GIFTS
 from probeaudit.datasets.pair_templates import class_function_pairs, indirect_object_pairs
 from probeaudit.datasets.pairs import read_patch_rows
 from probeaudit.datasets.rows import read_probe_rows
@@ -37,6 +38,11 @@ def test_the_command_writes_pairs_and_rows_that_read_back(tmp_path):
     frame = pd.read_json(out, lines=True)
     frame.to_csv(tmp_path / "pairs.csv", sep=";", encoding="utf-8-sig")
     assert read_patch_rows(tmp_path / "pairs.csv").rows == read_patch_rows(frame).rows == pairs
+
+
+def test_no_two_templates_share_a_part():
+    for templates in (DEFINITIONS, GIFTS):
+        assert [len(set(parts)) for parts in zip(*templates, strict=True)] == [48, 48]
 
 
 @pytest.mark.parametrize("model", [GPT2, SMOLLM2])

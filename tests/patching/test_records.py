@@ -57,7 +57,10 @@ def test_the_first_papers_effects_are_bounded(method):
         np.array(published), abs=0.002 if method == "percentile" else 0.005
     )
     assert (outcome(claim), claim.estimate) == ("BOUNDED", pytest.approx(0.0089))
-    bound = f"a recovery above {np.ceil(shares[1][1] * 1e4) / 100:.2f}% in either direction is excluded"
+    assert (claim.lower, claim.upper) == (shares[0][0], shares[1][1])
+    bound = (
+        f"a recovery above {np.ceil(shares[1][1] * 1e4) / 100:.2f}% by denoising or by noising is excluded"
+    )
     for words in (
         bound,
         "the queried name",
@@ -75,13 +78,24 @@ STRONG, NONE = around(0.5, 0.02), around(0.0)
 WORKS = {"settled": [{"construction": results.CONSTRUCTION_TOKEN_SWAP, "pairs": 1}]}
 IDLE = {"settled": [{"construction": results.CONSTRUCTION_NO_PATH, "pairs": 288}]}
 AT_CHANCE = {"subspace": {"rank": 1, "probes": 1, "validation_score": 0.49, "chance": 0.5}}
+DECODING = {"subspace": {"rank": 1, "probes": 1, "validation_score": 0.9, "chance": 0.5}}
+APART = {"probe_clean": ["a"] * 288, "probe_corrupt": ["b"] * 288}
+GUESSING = APART | {"probe_corrupt": ["a", "b"] * 144}
+HALF_IDLE = {"settled": [{"construction": results.CONSTRUCTION_SAME_STATE, "pairs": 144}]}
 
 
 @pytest.mark.parametrize(
     ("effects", "changes", "expected", "says"),
     [
         ((STRONG, STRONG), {}, "SUPPORTED", "lower limits clear the gate of 0.1 and 5%"),
-        ((STRONG, NONE), {}, "INCONCLUSIVE", "noising is not shown to reach an effect of 0.1"),
+        ((STRONG, NONE), {}, "INCONCLUSIVE", "works one way alone"),
+        ((STRONG, around(0.1, 0.02)), {}, "INCONCLUSIVE", "noising is not shown to reach an effect of 0.1"),
+        ((-STRONG, NONE), {}, "BOUNDED", "the site is not inert"),
+        ((around(0.095),) * 2, {"gap": 0.105}, "BOUNDED", "share of it is not bounded"),
+        ((around(0.2),) * 2, {"gap": 5, "site": HALF_IDLE}, "UNINFORMATIVE", "small only because"),
+        ((NONE, NONE), {"gap": 5, "site": HALF_IDLE}, "BOUNDED", "a recovery above"),
+        ((NONE, NONE), {"site": DECODING, **APART}, "BOUNDED", "the probe's subspace"),
+        ((NONE, NONE), {"site": DECODING, **GUESSING}, "UNINFORMATIVE", "different classes"),
         ((STRONG, STRONG), {"denoise_placebo": NONE, "noise_placebo": STRONG}, "INCONCLUSIVE", "the placebo"),
         ((STRONG, STRONG), {"denoise_orthogonal": STRONG + 0.1}, "INCONCLUSIVE", "beat orthogonal noise"),
         ((STRONG, STRONG), {"gap": 20}, "BOUNDED", "a recovery above"),
@@ -92,7 +106,7 @@ AT_CHANCE = {"subspace": {"rank": 1, "probes": 1, "validation_score": 0.49, "cha
         ((STRONG, STRONG), {"noise_same": NONE + 0.05}, "CONFOUNDED", "its own state"),
         ((STRONG, STRONG), {"site": WORKS}, "CONFOUNDED", "works by construction"),
         ((NONE, NONE), {"site": IDLE}, "UNINFORMATIVE", "does nothing by construction"),
-        ((NONE, NONE), {"site": AT_CHANCE}, "UNINFORMATIVE", "no better than chance"),
+        ((NONE, NONE), {"site": AT_CHANCE, **APART}, "UNINFORMATIVE", "no better than chance"),
         ((STRONG, STRONG), {"groups": GROUPS % 9}, "UNINFORMATIVE", "9 groups"),
         ((STRONG, STRONG), {"gap": around(0.05, 0.1)}, "UNINFORMATIVE", "no gap in the answer"),
         ((STRONG / 10, STRONG / 10), {"gap": around(0.05)}, "UNINFORMATIVE", "even a full recovery"),

@@ -89,6 +89,27 @@ def test_what_is_settled_by_construction_is_said_and_is_so(run, site, expected, 
     assert effects.denoise.tolist() == pytest.approx(moved.tolist(), abs=1e-4)
 
 
+def test_answers_that_begin_alike_are_not_read_at_the_last_token(run):
+    pairs = [pair | {"answer": " lazy sun", "foil": " lazy cat"} for pair in PAIRS[:12]]
+    result = run(pairs, layer=2, position=-1)
+    assert outcomes(result) == {"residual": "UNINFORMATIVE"}
+    assert table(result, "effects.csv").denoise.abs().max() < 1e-4
+    assert any("past the prompt's end" in limit for limit in result.claims[0].limits)
+
+
+def test_the_probe_is_read_at_the_patched_site(stack, tiny_model, tmp_path):
+    """At layer 0 a probe of the two words must name each."""
+    rows = [
+        {"text": f"The {word} {number}", "word": word, "label": word}
+        for word in ("fox", "dog")
+        for number in range(12)
+    ]
+    patch = {"data": written(tmp_path / "pairs.jsonl", PAIRS[:12]), "layer": 0}
+    study = {"model": tiny_model, "probe": {"layer": 0, "c": 1, "folds": 2}, "patch": patch}
+    read = table(stack.client().run(study, rows), "subspace.csv")
+    assert (set(read.probe_clean), set(read.probe_corrupt)) == ({"fox"}, {"dog"})
+
+
 def test_a_site_that_holds_the_whole_difference_is_confounded(run):
     pairs = [
         pair | {side: pair[side].rsplit(" ", 3)[0] for side in ("clean", "corrupt")} for pair in PAIRS[:12]
@@ -99,7 +120,12 @@ def test_a_site_that_holds_the_whole_difference_is_confounded(run):
 def test_a_sweep_covers_every_pair_and_is_confirmed_on_groups_that_did_not_pick(run):
     result = run(sweep=True, confirm=True)
     sweep, cells, effects = (table(result, f"{name}.csv") for name in ("sweep", "cells", "effects"))
-    grid = sweep.pivot(index="layer", columns="position", values="recovery").to_numpy()
+    gap = (cells.clean - cells.corrupt).mean()
+    grid = sweep.pivot(index="layer", columns="position", values="effect").to_numpy() / gap
+    if result.claims[0].patching.directions[0].HasField("recovery"):
+        assert sweep.recovery.tolist() == pytest.approx(grid.ravel().tolist(), abs=1e-4)
+    else:
+        assert sweep.recovery.isna().all()
     assert grid.shape == (3, 7)
     assert [grid[0, 3], grid[2, 6], np.abs(grid[:, :3]).max()] == pytest.approx([1, 1, 0], abs=1e-3)
     assert (len(cells), effects.group.nunique()) == (48, 12)

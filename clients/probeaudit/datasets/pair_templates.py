@@ -6,57 +6,19 @@ SmolLM2.
 
 import random
 from collections.abc import Iterator, Sequence
-from itertools import product
 
+from probeaudit.datasets._pair_texts import DEFINITIONS, GIFTS
 from probeaudit.errors import InputError
 from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.patch_study_pb2 import PatchRow, Span
 
 __all__ = ["class_function_pairs", "class_function_rows", "indirect_object_pairs"]
 
-# Each is valid after both `class NAME():` and `def NAME():`. Its last word is the placebo.
-_BODIES = (
-    "\n    size = 0\n",
-    "\n    label = None\n",
-    '\n    """Kept for old callers."""\n    ready = False\n',
-    "\n    # To be filled in later.\n    pass\n",
-    "\n    width = 3\n    height = width\n",
-    "\n    import os\n",
-    "\n    steps = []\n    done = True\n",
-    "\n    for step in range(2):\n        continue\n",
-)
-_QUESTIONS = (
-    "\n# Note that {} is a",
-    "\n# In this module, {} is defined as a",
-    "\nlimit = 10\n\n# The name {} refers to a",
-    "\n# Q: What kind of object is {}?\n# A: It is a",
-    '\nprint("{} is the name of a',
-    "\n# Tests should treat {} as a Python",
-)
 _THINGS = (
     "Account Archive Board Bridge Camera Channel Clock Driver Engine Folder Garden Invoice "
     "Ladder Market Mirror Packet Planet Player Report Router Signal Ticket Wallet Window"
 )
 
-_SCENES = (
-    "After {} and {} arrived at the station",
-    "While {} and {} waited in the garden",
-    "Once {} and {} returned from the market",
-    "As {} and {} walked along the river",
-    "Before {} and {} drove to the office",
-    "When {} and {} sat in the kitchen",
-    "Because {} and {} stayed at the hotel",
-    "Since {} and {} worked in the library",
-)
-# The placebo is the thing that is given.
-_ACTS = (
-    "handed a letter",
-    "passed the keys",
-    "offered a drink",
-    "lent a book",
-    "brought the tickets",
-    "sold a ring",
-)
 _PEOPLE = (
     "Alice Anna Ben Chris Daniel David Emma Eric Grace Helen Henry Jack "
     "Jane Kate Laura Lucy Mark Paul Peter Rachel Robert Sam Sarah Simon"
@@ -66,9 +28,8 @@ _PEOPLE = (
 def class_function_pairs(*, per_template: int = 6, seed: int = 0) -> list[PatchRow]:
     """The clean prompt defines a class and the corrupt one a function. The site is the name, used later."""
     pairs = []
-    for group, (body, question), number, (name, _) in _draws(
-        _BODIES, _QUESTIONS, _THINGS, per_template, seed
-    ):
+    for group, (lines, later), number, (name, _) in _draws(DEFINITIONS, _THINGS, per_template, seed):
+        body, question = f"\n    {lines}\n", f"\n{later}"
         clean, corrupt = (f"{word} {name}():{body}{question.format(name)}" for word in ("class", "def"))
         placebo, definitions = (
             body.split()[-1],
@@ -108,7 +69,7 @@ def class_function_rows(pairs: Sequence[PatchRow]) -> list[ProbeRow]:
 def indirect_object_pairs(*, per_template: int = 6, seed: int = 0) -> list[PatchRow]:
     """The prompts differ in who gives, which is the site, and so in who should receive."""
     pairs = []
-    for group, (scene, act), number, people in _draws(_SCENES, _ACTS, _PEOPLE, per_template, seed):
+    for group, (scene, act), number, people in _draws(GIFTS, _PEOPLE, per_template, seed):
         giver, receiver = people if number % 2 else reversed(people)
         clean, corrupt = (f"{scene.format(*people)}, {name} {act} to" for name in (giver, receiver))
         thing = act.split()[-1]
@@ -128,13 +89,13 @@ def indirect_object_pairs(*, per_template: int = 6, seed: int = 0) -> list[Patch
 
 
 def _draws(
-    openings: Sequence[str], endings: Sequence[str], words: str, per_template: int, seed: int
+    templates: Sequence[tuple[str, str]], words: str, per_template: int, seed: int
 ) -> Iterator[tuple[str, tuple[str, str], int, tuple[str, str]]]:
     """For each pair: its group, its template, its number in the group, and two words of its own there."""
     pool, draw = words.split(), random.Random(seed)  # noqa: S311
     if not 1 <= per_template <= len(pool) // 2:
         raise InputError(f"a template gives from 1 to {len(pool) // 2} pairs, not {per_template}.")
-    for index, template in enumerate(product(openings, endings)):
+    for index, template in enumerate(templates):
         drawn = draw.sample(pool, 2 * per_template)
         for number in range(per_template):
             yield f"t{index:02}", template, number, (drawn[number], drawn[per_template + number])

@@ -14,7 +14,7 @@ from probeaudit.datasets.located import Located
 from probeaudit.datasets.tables import Source, Table, read_table
 from probeaudit.errors import InputError
 from probeaudit.v1.dataset_pb2 import ProbeRow
-from probeaudit.v1.patch_study_pb2 import PatchPart, PatchRow, Span
+from probeaudit.v1.patch_study_pb2 import PatchRow, Span
 
 __all__ = ["check_patch_rows", "read_patch_rows", "write_patch_rows"]
 
@@ -23,7 +23,7 @@ _SPANS = ("clean_span", "corrupt_span", "clean_placebo", "corrupt_placebo")
 _WRITTEN_SPAN = re.compile(r"[\[(]?\s*(\d+)\s*[,; ]\s*(\d+)\s*[\])]?")
 
 
-def read_patch_rows(source: Source, patch: PatchPart | None = None) -> Located[PatchRow]:
+def read_patch_rows(source: Source) -> Located[PatchRow]:
     """Reads and checks pairs from anything that `read_table` takes."""
     table = read_table(source, expected="clean")
     return Located(_rows(table), table, check_patch_rows)

@@ -58,8 +58,7 @@ def spec_differences(one: Study, other: Study) -> list[str]:
 def _spec(study: Study) -> dict[str, Any]:
     spec = MessageToDict(with_defaults(study), preserving_proto_field_name=True)
     spec.pop("title", None)
-    for part in ("probe", "patch"):
-        spec.get(part, {}).pop("columns", None)
+    spec.get("probe", {}).pop("columns", None)
     return spec
 
 

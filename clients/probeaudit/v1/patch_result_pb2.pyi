@@ -113,6 +113,8 @@ class PairAudit(_message.Message):
     OVERHANGING_FIELD_NUMBER: _builtins.int
     UNSPACED_FIELD_NUMBER: _builtins.int
     MERGED_GROUPS_FIELD_NUMBER: _builtins.int
+    READ_LATER_FIELD_NUMBER: _builtins.int
+    SPACED_REPLIES_FIELD_NUMBER: _builtins.int
     without_group: _builtins.int
     several_tokens: _builtins.int
     overhanging: _builtins.int
@@ -120,6 +122,10 @@ class PairAudit(_message.Message):
     """The prompt ends in a letter or digit, and the answer or the foil begins with one."""
     merged_groups: _builtins.int
     """Named groups that were joined to another, as they share a prompt."""
+    read_later: _builtins.int
+    """See AlignedPair.read_later."""
+    spaced_replies: _builtins.int
+    """In a chat, the answer or the foil begins with a space, as no reply does."""
     def __init__(
         self,
         *,
@@ -128,10 +134,12 @@ class PairAudit(_message.Message):
         overhanging: _builtins.int = ...,
         unspaced: _builtins.int = ...,
         merged_groups: _builtins.int = ...,
+        read_later: _builtins.int = ...,
+        spaced_replies: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["merged_groups", b"merged_groups", "overhanging", b"overhanging", "several_tokens", b"several_tokens", "unspaced", b"unspaced", "without_group", b"without_group"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["merged_groups", b"merged_groups", "overhanging", b"overhanging", "read_later", b"read_later", "several_tokens", b"several_tokens", "spaced_replies", b"spaced_replies", "unspaced", b"unspaced", "without_group", b"without_group"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -95,10 +95,13 @@ class AlignedPair(_message.Message):
     CORRUPT_FIELD_NUMBER: _builtins.int
     SEVERAL_TOKENS_FIELD_NUMBER: _builtins.int
     OVERHANGS_FIELD_NUMBER: _builtins.int
+    READ_LATER_FIELD_NUMBER: _builtins.int
     several_tokens: _builtins.bool
     """The answer or the foil has several tokens, so the readout is a difference of summed log-probabilities."""
     overhangs: _builtins.bool
     """The site's tokens also hold characters outside its span, other than white space."""
+    read_later: _builtins.bool
+    """The answer and the foil begin with the same token, so the readout lies past the prompt's end."""
     @_builtins.property
     def clean(self) -> Global___AlignedPrompt: ...
     @_builtins.property
@@ -110,10 +113,11 @@ class AlignedPair(_message.Message):
         corrupt: Global___AlignedPrompt | None = ...,
         several_tokens: _builtins.bool = ...,
         overhangs: _builtins.bool = ...,
+        read_later: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["clean", b"clean", "corrupt", b"corrupt"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clean", b"clean", "corrupt", b"corrupt", "overhangs", b"overhangs", "several_tokens", b"several_tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clean", b"clean", "corrupt", b"corrupt", "overhangs", b"overhangs", "read_later", b"read_later", "several_tokens", b"several_tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -243,6 +247,8 @@ class PatchedPair(_message.Message):
     CORRUPT_FIELD_NUMBER: _builtins.int
     DENOISE_FIELD_NUMBER: _builtins.int
     NOISE_FIELD_NUMBER: _builtins.int
+    CLEAN_COORDINATES_FIELD_NUMBER: _builtins.int
+    CORRUPT_COORDINATES_FIELD_NUMBER: _builtins.int
     clean: _builtins.float
     """The readouts without a patch."""
     corrupt: _builtins.float
@@ -254,6 +260,12 @@ class PatchedPair(_message.Message):
     def noise(self) -> Global___Effects:
         """The corrupt state in the clean prompt."""
 
+    @_builtins.property
+    def clean_coordinates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Only with PatchRequest.subspace: each prompt's state along its rows, as the mean over the site's tokens."""
+
+    @_builtins.property
+    def corrupt_coordinates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     def __init__(
         self,
         *,
@@ -261,10 +273,12 @@ class PatchedPair(_message.Message):
         corrupt: _builtins.float = ...,
         denoise: Global___Effects | None = ...,
         noise: Global___Effects | None = ...,
+        clean_coordinates: _abc.Iterable[_builtins.float] | None = ...,
+        corrupt_coordinates: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["denoise", b"denoise", "noise", b"noise"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clean", b"clean", "corrupt", b"corrupt", "denoise", b"denoise", "noise", b"noise"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clean", b"clean", "clean_coordinates", b"clean_coordinates", "corrupt", b"corrupt", "corrupt_coordinates", b"corrupt_coordinates", "denoise", b"denoise", "noise", b"noise"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -41,6 +41,10 @@ def site_effects(
     for clean, corrupt in _trace(passes, pairs, {layer}):
         result = PatchedPair(clean=clean.readout, corrupt=corrupt.readout)
         results.append(result)
+        if subspace is not None:
+            for field, each in ((result.clean_coordinates, clean), (result.corrupt_coordinates, corrupt)):
+                state = each.states(layer, each.side.site).mean(dim=0)
+                field.extend((subspace.to(state) @ state).tolist())
         for effects, sign, source, target in (
             (result.denoise, 1, clean, corrupt),
             (result.noise, -1, corrupt, clean),

@@ -59,6 +59,13 @@ class Pair:
     def inputs(self) -> tuple[Input, ...]:
         return (*self.clean.inputs, *self.corrupt.inputs)
 
+    @property
+    def read_later(self) -> bool:
+        """Whether nothing is read at the prompt's last token, since the answer and the foil begin alike."""
+        return all(
+            read.position >= len(self.clean.prompt) for each in self.clean.inputs for read in each.reads
+        )
+
 
 class Aligner:
     def __init__(self, model: Model, prompting: Prompting) -> None:

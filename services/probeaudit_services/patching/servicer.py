@@ -43,6 +43,7 @@ class PatchingServicer:
                     corrupt=described(pair.corrupt),
                     several_tokens=pair.several_tokens,
                     overhangs=pair.overhangs,
+                    read_later=pair.read_later,
                 )
                 for pair in pairs
             ],

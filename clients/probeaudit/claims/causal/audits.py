@@ -5,14 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from probeaudit.claims.causal import columns
-from probeaudit.claims.causal.wording import amounts
+from probeaudit.claims.causal.statistics import is_bounded
+from probeaudit.claims.causal.wording import amounts, control_name
 from probeaudit.claims.evidence import Evidence
 from probeaudit.claims.outcomes import Obstacle
-from probeaudit.claims.phrases import counted
+from probeaudit.claims.phrases import counted, listed
 from probeaudit.v1 import model_pb2
 from probeaudit.v1 import patch_result_pb2 as results
-from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE, Patching
+from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE, Estimate, Patching
 from probeaudit.v1.patch_result_pb2 import PatchRun
+from probeaudit.v1.patch_study_pb2 import Gate
 
 WORKING = {
     results.CONSTRUCTION_TOKEN_SWAP: "at layer 0 it swaps the differing tokens themselves",
@@ -67,6 +69,15 @@ def site_obstacles(run: PatchRun, evidence: Evidence, found: Patching) -> Iterat
             _idleness(run, pairs),
             "The same patch at or after the first difference, and before the last layer.",
         )
+    elif idle := _idle_pairs(run):
+        live = 1 - idle / pairs
+        undiluted = Gate(effect=found.gate.effect * live, recovery=found.gate.recovery * live)
+        if is_bounded(found.directions, found.gate) and not is_bounded(found.directions, undiluted):
+            yield Obstacle(
+                OUTCOME_UNINFORMATIVE,
+                f"the effect is small only because {_idleness(run, pairs)}",
+                "The same patch without those pairs.",
+            )
     share_is_bounded = all(each.recovery.upper < found.gate.recovery for each in found.directions)
     if found.gap.lower > 0 and found.gap.upper < found.gate.effect and not share_is_bounded:
         yield Obstacle(
@@ -81,6 +92,17 @@ def site_obstacles(run: PatchRun, evidence: Evidence, found: Patching) -> Iterat
             OUTCOME_UNINFORMATIVE,
             "the probe does no better than chance at this layer, so its subspace stands for nothing",
             "The same patch at a layer where the label is decodable.",
+        )
+
+
+def unread(apart: Estimate) -> Iterator[Obstacle]:
+    """A probe of another site, or of something in which the prompts do not differ, has nothing to swap."""
+    if apart.lower <= 0.5:
+        yield Obstacle(
+            OUTCOME_UNINFORMATIVE,
+            "at this site the probe is not shown to give most pairs' two prompts different classes, so "
+            "its subspace need not hold their difference",
+            "The same patch with a probe of what the prompts differ in, fitted at the patched site.",
         )
 
 
@@ -104,6 +126,17 @@ def pair_limits(run: PatchRun, found: Patching) -> Iterator[str]:
             f"In {counted(audit.unspaced, 'pair')} the answer or the foil has no leading space, and so "
             "continues the prompt's last word. If a new word is meant, the wrong tokens were read."
         )
+    if audit.spaced_replies:
+        yield (
+            f"In {counted(audit.spaced_replies, 'pair')} the answer or the foil begins with a space, which a "
+            "chat reply seldom does. If none is meant, the wrong tokens were read."
+        )
+    if audit.read_later:
+        yield (
+            f"In {counted(audit.read_later, 'pair')} the answer and the foil begin with the "
+            "same token, so the "
+            "readout lies past the prompt's end, where no site does. To patch there, end the prompt with it."
+        )
 
 
 def site_limits(run: PatchRun, evidence: Evidence, found: Patching) -> Iterator[str]:
@@ -119,8 +152,13 @@ def site_limits(run: PatchRun, evidence: Evidence, found: Patching) -> Iterator[
         )
     else:
         yield "A patch of the full residual says nothing of any probe's direction."
-        if columns.control(columns.DIRECTIONS[0], columns.PLACEBO) not in evidence:
-            yield "The placebo control is missing: the pairs name no placebo site apart from this one."
+    if columns.control(columns.DIRECTIONS[0], columns.PLACEBO) not in evidence:
+        why = (
+            "a random subspace stands in its place"
+            if site.HasField("subspace")
+            else "the pairs name no placebo site, or some pair's lies at this site"
+        )
+        yield f"The placebo control is missing: {why}."
     if site.idle_placebos:
         yield f"In {counted(site.idle_placebos, 'pair')} the placebo does nothing by construction."
     if site.picking_groups:
@@ -130,8 +168,12 @@ def site_limits(run: PatchRun, evidence: Evidence, found: Patching) -> Iterator[
     if run.pairs.overhanging:
         yield f"In {counted(run.pairs.overhanging, 'pair')} the site's tokens reach beyond its span."
     for each in found.directions:
-        if each.effect.upper < -found.gate.effect:
-            yield f"The {each.name} patch moves the readout away from its source, so the site is not inert."
+        if larger := [
+            control_name(c.name)
+            for c in each.controls
+            if -c.score > max(abs(each.effect.estimate), found.gate.effect)
+        ]:
+            yield f"In the {each.name} direction, {listed(larger)} moves the readout further, the other way."
     if found.gate.on_estimates:
         yield "The gate holds the estimates to its thresholds, so a pass does not show that they are cleared."
     if run.model.dtype in _ROUNDING:

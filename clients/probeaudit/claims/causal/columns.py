@@ -12,6 +12,9 @@ CELLS_FILE = "cells.csv"
 
 CLEAN = "clean"
 CORRUPT = "corrupt"
+PROBE_CLEAN = "probe_clean"
+PROBE_CORRUPT = "probe_corrupt"
+"""For a subspace: the class that the probe gives each prompt's state at the patched site."""
 DIRECTIONS = ("denoise", "noise")
 
 SAME = "same"

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from probeaudit.claims.causal import audits, columns, statistics, wording
 from probeaudit.claims.causal.sweeps import cell_effects, strongest
 from probeaudit.claims.columns import GROUP
@@ -10,7 +12,7 @@ from probeaudit.claims.intervals import uncertainty_of
 from probeaudit.claims.metrics import numbered
 from probeaudit.claims.outcomes import Obstacle, Wording, begin
 from probeaudit.v1 import claim_pb2
-from probeaudit.v1.claim_pb2 import Claim, Comparator, Contrast, Estimand, MatchingUnit, Patching
+from probeaudit.v1.claim_pb2 import Claim, Comparator, Contrast, Estimand, Estimate, MatchingUnit, Patching
 from probeaudit.v1.fitting_pb2 import METRIC_MEAN
 from probeaudit.v1.patch_result_pb2 import PatchRun
 from probeaudit.v1.study_pb2 import Study
@@ -56,7 +58,7 @@ class _Draft:
         )
 
     def add(self, name: str, column: str, controls: Sequence[str] = ()) -> None:
-        """The record's own numbers are the weaker direction's."""
+        """The record's estimate is the weaker direction's, and its limits hold for both."""
         claim = self.claim
         effects = columns.numbers(self._evidence, column)
         others = {each: columns.numbers(self._evidence, each) for each in controls}
@@ -64,8 +66,16 @@ class _Draft:
             statistics.direction(name, effects, others, self._gaps, self._groups, self._how)
         )
         weaker = min(claim.patching.directions, key=lambda each: each.effect.estimate)
-        claim.estimand.score, share = weaker.effect.estimate, weaker.recovery
-        claim.estimate, claim.lower, claim.upper = share.estimate, share.lower, share.upper
+        claim.estimand.score, claim.estimate = weaker.effect.estimate, weaker.recovery.estimate
+        claim.lower = min(each.recovery.lower for each in claim.patching.directions)
+        claim.upper = max(each.recovery.upper for each in claim.patching.directions)
+
+    def told_apart(self) -> Estimate:
+        """The share of pairs whose two states the probe puts into different classes."""
+        readings = zip(
+            self._evidence[columns.PROBE_CLEAN], self._evidence[columns.PROBE_CORRUPT], strict=True
+        )
+        return statistics.mean(np.array([float(a != b) for a, b in readings]), self._groups, self._how)
 
     def obstructed(self, subject: str, rival: str, obstacles: Sequence[Obstacle]) -> bool:
         """Obstacles decide as in any record. If none does, the caller gives the outcome in its own terms."""
@@ -114,9 +124,15 @@ def _site(draft: _Draft, run: PatchRun, evidence: Evidence) -> Claim:
         )
     )
     claim.limits.extend(audits.site_limits(run, evidence, claim.patching))
-    if not draft.obstructed(
-        patch, "its controls", list(audits.site_obstacles(run, evidence, claim.patching))
-    ):
+    obstacles = list(audits.site_obstacles(run, evidence, claim.patching))
+    if in_subspace:
+        apart = draft.told_apart()
+        claim.limits.append(
+            "At this site the probe gives the two prompts different classes in "
+            f"{apart.estimate:.0%} of the pairs."
+        )
+        obstacles += audits.unread(apart)
+    if not draft.obstructed(patch, "its controls", obstacles):
         claim.outcome = statistics.gate_outcome(claim.patching.directions, claim.patching.gate)
         claim.statement, falsifier = wording.verdict(claim, patch)
         claim.falsifier.CopyFrom(falsifier)

@@ -59,8 +59,12 @@ def direction(
     )
 
 
+def is_bounded(directions: Sequence[Direction], gate: Gate) -> bool:
+    return all(each.effect.upper < gate.effect or each.recovery.upper < gate.recovery for each in directions)
+
+
 def gate_outcome(directions: Sequence[Direction], gate: Gate) -> Outcome.ValueType:
-    if all(each.effect.upper < gate.effect or each.recovery.upper < gate.recovery for each in directions):
+    if is_bounded(directions, gate):
         return claim_pb2.OUTCOME_BOUNDED
     if any(shortfalls(each, gate) for each in directions):
         return claim_pb2.OUTCOME_INCONCLUSIVE

@@ -1,7 +1,7 @@
 """The statement and the falsifier of a patch that the gate has judged."""
 
 from probeaudit.claims.causal import columns
-from probeaudit.claims.causal.statistics import shortfalls, shrinkage_needed
+from probeaudit.claims.causal.statistics import is_bounded, shortfalls, shrinkage_needed
 from probeaudit.claims.outcomes import groups_to_shrink
 from probeaudit.claims.phrases import listed, round_up
 from probeaudit.v1 import claim_pb2
@@ -36,18 +36,30 @@ def verdict(claim: Claim, patch: str) -> tuple[str, Falsifier]:
     if claim.outcome == claim_pb2.OUTCOME_BOUNDED:
         bound = _bound(claim)
         return (
-            f"In the {found.readout}, {bound} is excluded for {patch}: {numbers}.",
+            f"In the {found.readout}, {bound} is excluded for {patch}: {numbers}{_caveats(claim)}.",
             Falsifier(test=f"The same patch on new groups, with a lower limit that shows {bound}."),
         )
     if claim.outcome == claim_pb2.OUTCOME_SUPPORTED:
         beaten = listed([control_name(control.name) for control in directions[0].controls])
         held = "estimates" if gate.on_estimates else "lower limits"
         return (
-            f"In both directions, {patch} moves the {found.readout} by more than {beaten}: {numbers}, whose "
+            f"In both directions, {patch} moves the {found.readout} towards its source by more than "
+            f"{beaten}: {numbers}, whose "
             f"{held} clear the gate of {gate.effect:g} and {100 * gate.recovery:g}%.",
             Falsifier(
                 test="A control that moves the readout as far, or the same patch failing the gate on pairs "
                 "from new templates."
+            ),
+        )
+    passed = [GERUNDS[each.name] for each in directions if not shortfalls(each, gate)]
+    failed = [GERUNDS[each.name] for each in directions if is_bounded([each], gate)]
+    if passed and failed:
+        return (
+            f"In the {found.readout}, {patch} works one way alone: {numbers}; {passed[0]} passes the gate "
+            f"and {failed[0]} is bounded below it.",
+            Falsifier(
+                test="More groups will not decide it. Other sites may carry the same thing: patch them "
+                "together with this one."
             ),
         )
     unshown = "; ".join(_shortfall(claim, each) for each in directions if shortfalls(each, gate))
@@ -72,10 +84,22 @@ def _bound(claim: Claim) -> str:
         return f"an effect above {max(round_up(effect, 3), 0):.3f}"
 
     if share < gate.recovery or effect < gate.effect:
-        return f"{words(share, effect)} in either direction"
+        return f"{words(share, effect)} by denoising or by noising"
     return " or ".join(
         f"{words(each.recovery.upper, each.effect.upper)} from {GERUNDS[each.name]}" for each in directions
     )
+
+
+def _caveats(claim: Claim) -> str:
+    gate, directions = claim.patching.gate, claim.patching.directions
+    clauses = [
+        f"; {GERUNDS[each.name]} moves the readout away from its source, so the site is not inert"
+        for each in directions
+        if each.effect.upper < -gate.effect
+    ]
+    if claim.upper >= gate.recovery:
+        clauses.append("; the gap is small, and the site's share of it is not bounded")
+    return "".join(clauses)
 
 
 def _shortfall(claim: Claim, direction: Direction) -> str:

@@ -17,11 +17,16 @@ def construction(
         return results.CONSTRUCTION_SAME_STATE
     if layer == blocks:
         at_end = clean_site[-1] == len(clean) - 1 or corrupt_site[-1] == len(corrupt) - 1
-        return results.CONSTRUCTION_FINAL_TOKEN if at_end else results.CONSTRUCTION_NO_PATH
+        return (
+            results.CONSTRUCTION_FINAL_TOKEN
+            if at_end and not pair.read_later
+            else results.CONSTRUCTION_NO_PATH
+        )
     if layer == 0:
         # Where the same tokens stand at other positions, all that the patch can carry is the position.
         same = [clean[at] for at in clean_site] == [corrupt[at] for at in corrupt_site]
         return results.CONSTRUCTION_SAME_STATE if same else results.CONSTRUCTION_TOKEN_SWAP
-    if in_place and len(clean) == len(corrupt) and set(range(shared, len(clean))) <= set(clean_site):
+    whole = in_place and len(clean) == len(corrupt) and set(range(shared, len(clean))) <= set(clean_site)
+    if whole and not pair.read_later:
         return results.CONSTRUCTION_WHOLE_DIFFERENCE
     return results.CONSTRUCTION_UNSPECIFIED

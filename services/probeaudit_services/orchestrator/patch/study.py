@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from probeaudit.claims.causal import columns
+from probeaudit import tensors
+from probeaudit.claims.causal import columns, statistics
 from probeaudit.claims.causal.audits import IDLE, WORKING
 from probeaudit.claims.causal.sweeps import strongest
 from probeaudit.claims.columns import GROUP, ID
 from probeaudit.claims.evidence import Evidence
+from probeaudit.claims.intervals import uncertainty_of
 from probeaudit.claims.metrics import numbered
 from probeaudit.errors import InputError
 from probeaudit.folds import grouped_folds
@@ -32,7 +34,7 @@ from probeaudit_services.orchestrator.jobs import Job
 from probeaudit_services.orchestrator.patch.constructions import construction
 from probeaudit_services.orchestrator.patch.groups import pair_groups
 from probeaudit_services.orchestrator.patch.patcher import Patcher
-from probeaudit_services.orchestrator.patch.subspaces import probe_subspaces
+from probeaudit_services.orchestrator.patch.subspaces import Share, probe_subspaces
 
 Runs = Iterator[tuple[PatchRun, Evidence]]
 
@@ -95,7 +97,9 @@ class _Patching:
                 subspace=subspace,
             )
             if parts:
-                readouts |= _effects(patcher.patch(parts, layer=layer, seed=seed, stage="subspace"))
+                bases = [(share.pairs, tensors.encode(share.basis.astype(np.float32))) for share in parts]
+                patched = patcher.patch(bases, layer=layer, seed=seed, stage="subspace")
+                readouts |= _effects(patched) | _probe_readings(parts, patched)
             yield self._run(patcher, rows, columns.SUBSPACE_FILE, site=site), readouts
 
     def sweep(self) -> Runs:
@@ -112,12 +116,15 @@ class _Patching:
         ]
         clean, corrupt, effects = patcher.sweep(cells)
 
-        gap = np.mean(clean - corrupt)
-        recoveries = effects.mean(axis=0, dtype=np.float64) / gap if gap else np.zeros(len(cells))
+        means, gaps = effects.mean(axis=0, dtype=np.float64), clean - corrupt
+        gap = statistics.mean(gaps, groups, uncertainty_of(self._study, cross_validated=False, held_fixed=""))
         table = {
             "layer": [str(cell.layer) for cell in cells],
             "position": [str(cell.position) for cell in cells],
-            "recovery": _written(recoveries),
+            "recovery": _written(means / gap.estimate)
+            if statistics.has_gap(gap, gaps)
+            else [""] * len(cells),
+            "effect": _written(means),
         }
         yield self._run(patcher, rows, columns.SWEEP_FILE), table
         by_cell = {
@@ -181,6 +188,10 @@ class _Patching:
             several_tokens=sum(each.several_tokens for each in patcher.aligned),
             overhanging=sum(each.overhangs for each in patcher.aligned),
             unspaced=0 if self._study.chat else sum(map(_is_unspaced, pairs)),
+            spaced_replies=sum(pair.answer[0] == " " or pair.foil[0] == " " for pair in pairs)
+            if self._study.chat
+            else 0,
+            read_later=sum(each.read_later for each in patcher.aligned),
             merged_groups=len(named) - len(set(named.values())),
         )
         run = PatchRun(model=patcher.model, pairs=audit, site=site, sweep=sweep)
@@ -235,6 +246,18 @@ def _effects(patched: Sequence[PatchedPair]) -> dict[str, list[str]]:
         columns.control(name, control): _written(getattr(each, control) for each in side)
         for control in (*controls, columns.SAME)
         for name, side in sides.items()
+    }
+
+
+def _probe_readings(shares: Sequence[Share], patched: Sequence[PatchedPair]) -> dict[str, list[str]]:
+    share_of = {place: share for share in shares for place in share.pairs}
+    return {
+        columns.PROBE_CLEAN: [
+            share_of[place].read(each.clean_coordinates) for place, each in enumerate(patched)
+        ],
+        columns.PROBE_CORRUPT: [
+            share_of[place].read(each.corrupt_coordinates) for place, each in enumerate(patched)
+        ],
     }
 
 

@@ -1,6 +1,7 @@
 """Fits the probe at the patched layer, away from the pairs that it will be tried on."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import orth
@@ -8,7 +9,7 @@ from scipy.linalg import orth
 from probeaudit import tensors
 from probeaudit.claims.columns import LABEL
 from probeaudit.claims.guesses import Truth
-from probeaudit.claims.metrics import Answers, Ints, numbered
+from probeaudit.claims.metrics import Answers, Ints, Reals, numbered
 from probeaudit.errors import rows_of
 from probeaudit.folds import grouped_folds
 from probeaudit.requests import probe_requests
@@ -19,7 +20,6 @@ from probeaudit.v1.patch_result_pb2 import Subspace
 from probeaudit.v1.patch_study_pb2 import PatchRow
 from probeaudit.v1.probing_pb2 import ProbePlan
 from probeaudit.v1.study_pb2 import Study
-from probeaudit.v1.tensor_pb2 import Tensor
 from probeaudit_services.orchestrator.admission import check_layer_size
 from probeaudit_services.orchestrator.backend import Backend
 from probeaudit_services.orchestrator.jobs import Job
@@ -29,9 +29,26 @@ _RANK_TOLERANCE = 1e-4
 """A probe's K rows of weights sum to zero, which float32 shows as one tiny singular value."""
 
 
+@dataclass(frozen=True)
+class Share:
+    """Some of the pairs, and the probe that patches them."""
+
+    pairs: Sequence[int]
+    basis: Reals
+    """[rank, width], with orthonormal rows."""
+    weights: Reals
+    """[classes, rank]"""
+    biases: Reals
+    classes: Sequence[str]
+
+    def read(self, coordinates: Sequence[float]) -> str:
+        """The probe's class for a state, which its place in the subspace settles."""
+        return self.classes[int(np.argmax(self.weights @ np.array(coordinates) + self.biases))]
+
+
 def probe_subspaces(
     backend: Backend, job: Job, study: Study, pairs: Sequence[PatchRow], layer: int
-) -> tuple[Subspace, list[tuple[Sequence[int], Tensor | None]]]:
+) -> tuple[Subspace, list[Share]]:
     """Shares out the pairs, each share with the basis of a probe that saw none of its groups or prompts."""
     rows = list(backend.datasets.rows(job.caller.team, study.probe.data).probe_rows)
     labels = numbered([row.label for row in rows])
@@ -70,7 +87,10 @@ def probe_subspaces(
         requests = list(probe_requests(plan, features[train]))
         response = backend.workers.fit_probes(job, requests.copy)
         fit = response.fits[0].splits[0]
-        basis = orth(tensors.decode(fit.probe.weights).T.astype(np.float64), _RANK_TOLERANCE).T
+        weights, biases = (
+            tensors.decode(each).astype(np.float64) for each in (fit.probe.weights, fit.probe.biases)
+        )
+        basis = orth(weights.T, _RANK_TOLERANCE).T
         if response.degenerate or not len(basis):
             return Subspace(obstacle="the probe's rows do not vary at this layer, so it has no direction"), []
         names, metric = [rows[row].label for row in train], study.probe.metric
@@ -78,9 +98,9 @@ def probe_subspaces(
         found.chance += (guess.score(metric) if isinstance(guess, Answers) else guess) / len(trains)
         found.validation_score += fit.validation_score / len(trains)
         found.rank = max(found.rank, len(basis))
-        parts.append((share.tolist(), tensors.encode(basis.astype(np.float32))))
+        parts.append(Share(share.tolist(), basis, weights @ basis.T, biases, sorted(set(names))))
         advance(1)
-    return found, list(parts)
+    return found, parts
 
 
 def _plan(study: Study, labels: Ints, groups: Ints) -> ProbePlan:
