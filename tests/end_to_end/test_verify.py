@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+import time
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,10 @@ from click.testing import CliRunner
 from probeaudit import Result
 from probeaudit.claims.evidence import content_hash, from_csv, to_csv
 from probeaudit.cli.main import main
+from probeaudit.studies import spec_hash
+from probeaudit.v1.claim_pb2 import Kind
+from tests.end_to_end.store import STORED
 from tests.stack import Stack
-
-STORED = Path(__file__).with_name("stored")
 
 
 @pytest.fixture
@@ -31,21 +33,33 @@ def edit_claims(folder, change):
     (folder / "claims.json").write_text(json.dumps(findings))
 
 
-def test_a_stored_result_verifies(folder):
-    assert verify(folder).exit_code == 0
+@pytest.mark.parametrize("name", sorted(path.name for path in STORED.glob("result-*")))
+def test_a_stored_result_verifies(name):
+    assert verify(STORED / name).exit_code == 0
+
+
+def test_the_stored_results_have_every_kind_of_record():
+    kinds = {claim.kind for path in STORED.glob("result-1*") for claim in Result.load(path).claims}
+    assert {Kind.Name(kind) for kind in set(Kind.values()) - kinds} == {"KIND_UNSPECIFIED", "KIND_COMPARISON"}
 
 
 def test_a_stored_ledger_opens_whole(tmp_path):
     shutil.copytree(STORED / "home-1/blobs", tmp_path / "blobs")
     sqlite3.connect(tmp_path / "ledger.sqlite").executescript((STORED / "home-1/ledger.sql").read_text())
     with Stack(tmp_path) as stack:
-        client = stack.client()
-        (operation,) = client.operations()
-        assert client.fetch(operation.id) == Result.load(STORED / "result-1")
-        assert (
-            len(stack.orchestrator._backend.datasets.rows("local", operation.study.probe.data).probe_rows)
-            == 40
-        )
+        client, backend = stack.client(), stack.orchestrator._backend
+        fetched = [client.fetch(operation.id) for operation in client.operations()]
+        stored = [Result.load(path) for path in STORED.glob("result-1*")]
+        assert len(fetched) == len(stored) == 4
+        assert all(result in fetched for result in stored)
+        for dataset in client.team().datasets:
+            rows = backend.datasets.rows("local", dataset.hash)
+            assert len(rows.probe_rows or rows.patch_rows) == dataset.rows
+        study = Result.load(STORED / "result-1").findings.study
+        history = backend.registry.note_run("local", study, "later", time.time())
+        assert history.other_studies == 3
+        assert spec_hash(study) in [each.spec_hash for each in history.registrations]
+        assert history.registrations[0].created < history.first_run
 
 
 @pytest.mark.parametrize(
