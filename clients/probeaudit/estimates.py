@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from probeaudit.v1.model_pb2 import ModelInfo
 
 # Fitted to timed runs on two CPU cores: docs/tutorial.md has them.
-MODEL_FLOPS = 60e9
-_START_SECONDS = 15
-_SECONDS_A_PROBED_NUMBER = 1e-7
-_SECONDS_A_SURFACE_ROW = 1e-3
+MODEL_FLOPS = 80e9
+_START_SECONDS = 12
+_SECONDS_A_PROBED_NUMBER = 6e-8
+_SECONDS_A_SURFACE_ROW = 8e-4
 
 
 @dataclass
