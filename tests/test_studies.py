@@ -192,7 +192,7 @@ def test_the_hash_follows_meaning():
 def test_the_manual_lists_every_key():
     def keys(descriptor, prefix):
         for field in descriptor.fields:
-            if field.message_type:
+            if field.message_type and not field.message_type.GetOptions().map_entry:
                 yield from keys(field.message_type, f"{prefix}{field.name}.")
             else:
                 yield prefix + field.name
