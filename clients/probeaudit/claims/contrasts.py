@@ -84,7 +84,8 @@ def imagined_scores(a: Reals, b: Reals, groups: Ints) -> Reals:
         high, low = mean + _reach(deviations), mean - _reach(-deviations)
     else:
         high, low = mean + np.array([1, -1]) * (abs(mean) or np.ptp(a) or 1.0)
-    return (1 + _together(a - b, groups) * (_company(groups) - 1)) * np.array([[high, 1], [low, 1]])
+    rows = 1 + _together(a - b, groups) * (_company(groups) - 1)
+    return np.array([[rows * high, rows], [rows * low, rows]])
 
 
 def _shares(*sides: Reals) -> bool:
