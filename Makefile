@@ -4,6 +4,8 @@ TEST_MODELS = HuggingFaceTB/SmolLM2-135M-Instruct openai-community/gpt2 distilbe
 
 BIN = $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
+# Two files at a time, each with one thread for torch: more would only wait on one another.
+PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: install test-deps run up test test-cluster test-deploy test-long bench calibrate lint stubs pins
 
@@ -31,7 +33,7 @@ up: install
 	exec $(BIN)/probeaudit-server up --model $(MODEL)
 
 test: test-deps
-	$(BIN)/pytest --ignore tests/deploy
+	$(PYTEST) --ignore tests/deploy
 
 test-cluster: test-deps
 	$(BIN)/pytest tests/cluster
@@ -40,7 +42,7 @@ test-deploy: test-deps
 	$(BIN)/pytest -rs tests/deploy
 
 test-long: test-deps
-	$(BIN)/pytest -m long
+	$(PYTEST) -m long
 
 bench: test-deps
 	$(BIN)/python -m benchmarks

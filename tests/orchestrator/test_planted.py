@@ -104,7 +104,7 @@ def test_every_field_is_filled_and_the_numbers_follow_from_the_evidence(client, 
         return 0.5 if name == "chance" else f1_score(truth, table[name], average="macro")
 
     for claim in result.claims:
-        assert {field.name for field, _ in claim.ListFields()} | {"estimate"} == set(
+        assert {field.name for field, _ in claim.ListFields()} | {"estimate", "patching"} == set(
             claim.DESCRIPTOR.fields_by_name
         )
         assert len(claim.provenance.ListFields()) == len(claim.provenance.DESCRIPTOR.fields)
