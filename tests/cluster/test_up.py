@@ -22,7 +22,9 @@ from tests.stack import Stack
 
 @pytest.fixture(scope="module")
 def machine(tmp_path_factory, wide_model):
-    with Machine(tmp_path_factory.mktemp("up"), "--model", wide_model, redis_bytes=64 << 20) as machine:
+    # The drain must outlast a study, however busy the machine is.
+    settings = {"redis_bytes": 64 << 20, "drain_seconds": 180}
+    with Machine(tmp_path_factory.mktemp("up"), "--model", wide_model, **settings) as machine:
         yield machine
 
 
