@@ -42,7 +42,7 @@ test-deploy: test-deps
 	$(BIN)/pytest -rs tests/deploy
 
 test-long: test-deps
-	$(PYTEST) -m long
+	$(BIN)/pytest -m long
 
 bench: test-deps
 	$(BIN)/python -m benchmarks
