@@ -55,11 +55,13 @@ class Patches(Simulation):
         least = max(gate.recovery, gate.effect / self.gap)
         readings = {"effect": read_part(denoise.effect, truths["effect"])}
         if denoise.HasField("recovery"):
+            # The record's limits span both directions, so one direction's own are the harder test.
+            weaker = min(claim.patching.directions, key=lambda each: each.effect.estimate).recovery
             readings["recovery"] = Reading(
                 truths["recovery"],
-                claim.estimate,
-                claim.lower,
-                claim.upper,
+                weaker.estimate,
+                weaker.lower,
+                weaker.upper,
                 claim.outcome,
                 null=truths["recovery"] <= max(least, self.placebo),
                 at_margin=max(self.denoise, self.noise) >= least,
