@@ -1,5 +1,6 @@
 """Reads a model's weights into memory."""
 
+import threading
 from collections.abc import Collection
 
 import torch
@@ -14,12 +15,16 @@ from probeaudit_services.models.model import Model
 from probeaudit_services.models.network import Network, find_blocks
 from probeaudit_services.models.trials import try_network
 
+_reading = threading.Lock()
+"""transformers patches its own classes while it loads. Two at once can switch off weight tying for good."""
+
 
 def load_network(model: Model) -> Network:
     name, architecture = model.checkpoint.name, model.architecture
     # The head is loaded, though extraction never runs it, so that one copy serves every service.
     with_head = architecture.causal and architecture.model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
-    whole, missing = _read_weights(model, with_head=with_head)
+    with _reading:
+        whole, missing = _read_weights(model, with_head=with_head)
     # A folder that was rewritten during the read would put other weights under this one's name.
     model.checkpoint.secure_weights()
     body: nn.Module = whole.base_model.get_decoder()  # type: ignore[operator]
