@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
@@ -217,3 +218,14 @@ def test_a_model_wrongly_taken_for_causal_is_caught_when_it_loads(servicer, tmp_
 def test_a_device_that_is_not_there_is_refused(qwen2):
     with pytest.raises(NotReadyError, match="no device 'cuda:99'"):
         ModelShelf(device="cuda:99").resolve(ref(qwen2))
+
+
+def test_loads_that_overlap_leave_weight_tying_on(tiny_model):
+    def load(_):
+        shelf = ModelShelf()
+        shelf.run(shelf.resolve(ModelRef(name=tiny_model)), lambda network: None)
+
+    before = PreTrainedModel.tie_weights
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(load, range(16)))
+    assert PreTrainedModel.tie_weights is before
