@@ -19,6 +19,7 @@ from probeaudit import tensors
 from probeaudit.datasets.code import label_code
 from probeaudit.datasets.rows import read_probe_rows
 from probeaudit.errors import ProbeAuditError
+from probeaudit.requests import site_of
 from probeaudit.v1.extraction_pb2 import DescribeModelRequest, ExtractRequest, Site
 from probeaudit.v1.model_pb2 import ModelRef
 from probeaudit_services.extraction.servicer import ExtractionServicer
@@ -95,11 +96,7 @@ def sample_sites() -> list[Site]:
     texts = list(dict.fromkeys(row.text for row in rows))
     count = min(len(texts), int(os.environ.get("TEXTS", "32")))
     drawn = set(random.Random(int(os.environ.get("SEED", "0"))).sample(texts, count))
-    return [
-        Site(text=row.text, start=row.start, end=row.end) if row.HasField("start") else Site(text=row.text)
-        for row in rows
-        if row.text in drawn
-    ]
+    return [site_of(row) for row in rows if row.text in drawn]
 
 
 def _relative_error(found: tensors.Floats, expected: tensors.Floats) -> float:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from probeaudit.connection import Connection
 from probeaudit.errors import InputError, rows_from
 from probeaudit.estimates import Estimate
+from probeaudit.requests import site_of
 from probeaudit.studies import (
     Holder,
     data_holders,
@@ -97,8 +98,7 @@ def _aligned(connection: Connection, study: Study, rows: Sequence[ProbeRow]) -> 
         return connection.call(lambda: stub.AlignSites(request, metadata=connection.metadata)).sites
 
     aligned: list[AlignedSite] = []
-    sites = [Site(text=r.text, start=r.start, end=r.end) if r.end else Site(text=r.text) for r in rows]
-    for batch in batches(sites):
+    for batch in batches(site_of(row) for row in rows):
         with rows_from(range(len(aligned), len(rows))):
             aligned += ask(batch)
     return aligned

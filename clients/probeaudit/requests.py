@@ -1,13 +1,18 @@
-"""Cuts the inputs of the fitting services into streams of requests."""
+"""Turns rows and activations into what the services take."""
 
 from collections.abc import Iterable, Iterator
 
 from probeaudit import tensors
 from probeaudit.tensors import Floats
 from probeaudit.v1.dataset_pb2 import ProbeRow
+from probeaudit.v1.extraction_pb2 import Site
 from probeaudit.v1.probing_pb2 import FitProbesRequest, ProbePlan
 from probeaudit.v1.surface_pb2 import FitSurfaceRequest, SurfacePlan
 from probeaudit.wire import batches
+
+
+def site_of(row: ProbeRow) -> Site:
+    return Site(text=row.text, start=row.start, end=row.end) if row.HasField("start") else Site(text=row.text)
 
 
 def probe_requests(plan: ProbePlan, features: Floats) -> Iterator[FitProbesRequest]:

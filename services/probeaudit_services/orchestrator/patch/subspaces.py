@@ -12,9 +12,8 @@ from probeaudit.claims.guesses import Truth
 from probeaudit.claims.metrics import Answers, Ints, Reals, numbered
 from probeaudit.errors import rows_of
 from probeaudit.folds import grouped_folds
-from probeaudit.requests import probe_requests
+from probeaudit.requests import probe_requests, site_of
 from probeaudit.studies import model_of, prompting_of
-from probeaudit.v1.extraction_pb2 import Site
 from probeaudit.v1.fitting_pb2 import Split, Task
 from probeaudit.v1.patch_result_pb2 import Subspace
 from probeaudit.v1.patch_study_pb2 import PatchRow
@@ -68,10 +67,7 @@ def probe_subspaces(
             job,
             model=model_of(study),
             prompting=prompting_of(study),
-            sites=[
-                Site(text=row.text, start=row.start, end=row.end) if row.end else Site(text=row.text)
-                for row in rows
-            ],
+            sites=[site_of(row) for row in rows],
             layers=[layer],
             pooling=study.probe.pooling,
         ) as activations,

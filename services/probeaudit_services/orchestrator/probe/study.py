@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 
 from probeaudit.claims import columns
 from probeaudit.errors import InputError
+from probeaudit.requests import site_of
 from probeaudit.studies import model_of, prompting_of
 from probeaudit.v1.claim_pb2 import KIND_RENAMING, KIND_TRANSFER
-from probeaudit.v1.dataset_pb2 import ProbeRow
-from probeaudit.v1.extraction_pb2 import Site
 from probeaudit.v1.result_pb2 import Gap
 from probeaudit.v1.study_pb2 import Study
 from probeaudit_services.orchestrator.admission import check_layer_size
@@ -46,7 +45,7 @@ def run_probe_study(backend: Backend, job: Job, study: Study, sheets: Sequence[S
                 job,
                 model=model_of(study),
                 prompting=prompting_of(study),
-                sites=[_site(row) for row in sheet.sites],
+                sites=[site_of(row) for row in sheet.sites],
                 # Layer 0 is a comparator even where it is no candidate.
                 layers=asked and [0, *asked],
                 pooling=probe.pooling,
@@ -144,7 +143,3 @@ def _decoded(fitting: Fitting) -> Decoded:
         probe=pooled_scores(fitting.columns[columns.PROBE]),
         surface=pooled_scores(fitting.columns[columns.SURFACE]),
     )
-
-
-def _site(row: ProbeRow) -> Site:
-    return Site(text=row.text, start=row.start, end=row.end) if row.HasField("start") else Site(text=row.text)
