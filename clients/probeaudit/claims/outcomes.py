@@ -10,6 +10,8 @@ from probeaudit.v1.claim_pb2 import Claim, Contrast, Falsifier, Outcome
 from probeaudit.v1.study_pb2 import INTERVAL_METHOD_SMOOTHED
 
 FEWEST_GROUPS = 10
+AUDITED = (claim_pb2.OUTCOME_CONFOUNDED, claim_pb2.OUTCOME_UNINFORMATIVE)
+"""The outcomes that an audit gives, whatever the numbers say."""
 
 
 @dataclass(frozen=True)

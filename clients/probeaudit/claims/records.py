@@ -11,10 +11,11 @@ from probeaudit.claims.decodability import decodability
 from probeaudit.claims.deployability.records import deployability_claims
 from probeaudit.claims.evidence import Evidence, from_csv
 from probeaudit.claims.held_out import HeldOut
+from probeaudit.claims.outcomes import AUDITED
 from probeaudit.claims.renaming import renaming
 from probeaudit.claims.selectivity import selectivity
 from probeaudit.claims.transfer import transfer
-from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE, Claim
+from probeaudit.v1.claim_pb2 import Claim
 from probeaudit.v1.hint_result_pb2 import HintRun
 from probeaudit.v1.patch_result_pb2 import PatchRun
 from probeaudit.v1.result_pb2 import Findings, ProbeRun
@@ -25,7 +26,6 @@ FORMAT_VERSION = 1
 Run: TypeAlias = ProbeRun | PatchRun | HintRun
 """Each has a model, a standing, a provenance and one evidence file."""
 
-_AUDITED = (OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE)
 _DRAWS_IN_A_TAIL = 20
 _MOST_RESAMPLES = 200_000
 
@@ -52,7 +52,7 @@ def build_claims(findings: Findings, files: Mapping[str, bytes]) -> list[Claim]:
     for claim in wide:
         claim.limits.append(note)
     # A wider interval would hide what an audit found, and so strengthen the claim.
-    return [plain if plain.outcome in _AUDITED else each for plain, each in zip(claims, wide, strict=True)]
+    return [plain if plain.outcome in AUDITED else each for plain, each in zip(claims, wide, strict=True)]
 
 
 def _stricter(study: Study, family: int) -> Study:

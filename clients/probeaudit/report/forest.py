@@ -7,10 +7,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from probeaudit.claims.causal.wording import GERUNDS, shares
+from probeaudit.claims.outcomes import AUDITED
 from probeaudit.claims.phrases import METRIC_NAMES
 from probeaudit.report.exhibits import WIDTH, Exhibit, wrapped
 from probeaudit.report.matrix import QUESTIONS, TONES, Entry, Matrix, Row
-from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE, Claim, Estimate
+from probeaudit.v1.claim_pb2 import Claim, Estimate
 
 _ADVANTAGES = ("DECODABILITY", "SELECTIVITY", "BEYOND_SURFACE", "TRANSFER")
 _MOST_MIXED, _MOST_LINES = 8, 40
@@ -65,7 +66,7 @@ def _lines(row: Row, entry: Entry, claim: Claim, *, mixed: bool) -> Iterator[_Li
 
 
 def _obstructed(line: _Line) -> bool:
-    return line.claim.outcome in (OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE)
+    return line.claim.outcome in AUDITED
 
 
 def _forest(lines: Sequence[_Line], reach: Sequence[float]) -> Figure:

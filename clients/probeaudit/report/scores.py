@@ -8,10 +8,11 @@ from matplotlib.figure import Figure
 
 from probeaudit.claims import columns
 from probeaudit.claims.held_out import HeldOut
+from probeaudit.claims.outcomes import AUDITED
 from probeaudit.claims.phrases import METRIC_NAMES, clipped, limits
 from probeaudit.report.exhibits import OTHER_COLOURS, PROBE_COLOUR, SURFACE_COLOUR, WIDTH, Exhibit, wrapped
 from probeaudit.report.matrix import outcome_name
-from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE, Claim, Contrast
+from probeaudit.v1.claim_pb2 import Claim, Contrast
 from probeaudit.v1.fitting_pb2 import METRIC_ACCURACY
 
 _MOST_BARS = 48
@@ -98,7 +99,7 @@ def _written(score: Contrast | None) -> str:
 
 
 def _label(cell: Scored) -> str:
-    void = cell.claim.outcome in (OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE)
+    void = cell.claim.outcome in AUDITED
     return clipped(cell.label or "all rows", 200) + f" ({outcome_name(cell.claim.outcome)})" * void
 
 

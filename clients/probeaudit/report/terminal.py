@@ -9,9 +9,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextC
 from rich.table import Column, Table
 from rich.text import Text
 
+from probeaudit.claims.outcomes import AUDITED
 from probeaudit.claims.phrases import visible
 from probeaudit.report.matrix import COLUMNS, Entry, Matrix, Row
-from probeaudit.v1.claim_pb2 import OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE, Claim
+from probeaudit.v1.claim_pb2 import Claim
 from probeaudit.v1.orchestrator_pb2 import Operation, Team
 from probeaudit.v1.result_pb2 import Findings
 
@@ -82,7 +83,7 @@ def _lines(row: Row) -> Iterator[Sequence[str]]:
 def _print_obstacles(console: Console, matrix: Matrix) -> None:
     alike: dict[str, list[tuple[Row, Entry]]] = {}
     for row, entry, claim in matrix.records():
-        if claim.outcome in (OUTCOME_CONFOUNDED, OUTCOME_UNINFORMATIVE):
+        if claim.outcome in AUDITED:
             alike.setdefault(claim.statement, []).append((row, entry))
     # Confounded ones sort first.
     in_order = sorted(alike.items(), key=lambda item: item[1][0][1].status)
