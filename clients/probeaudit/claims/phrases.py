@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from probeaudit.v1 import fitting_pb2
-from probeaudit.v1.claim_pb2 import Claim, Contrast
+from probeaudit.v1.claim_pb2 import Claim, Contrast, Estimate
 
 METRIC_NAMES = {
     fitting_pb2.METRIC_MACRO_F1: "macro-F1",
@@ -29,9 +29,14 @@ def round_up(value: float, places: int) -> float:
     return math.ceil(round(value * 10.0**places, 6)) / 10.0**places
 
 
+def outwards(interval: Claim | Contrast | Estimate, places: int) -> tuple[float, float]:
+    # Subtracting from 0 gives +0.0, where negating would give -0.0.
+    return 0 - round_up(-interval.lower, places), round_up(interval.upper, places)
+
+
 def limits(difference: Claim | Contrast, margin: float) -> str:
     places = decimals(margin)
-    lower, upper = 0 - round_up(-difference.lower, places), round_up(difference.upper, places)
+    lower, upper = outwards(difference, places)
     return f"{lower:+.{places}f} to {upper:+.{places}f}"
 
 

@@ -3,7 +3,7 @@
 from probeaudit.claims.causal import columns
 from probeaudit.claims.causal.statistics import is_bounded, shortfalls, shrinkage_needed
 from probeaudit.claims.outcomes import groups_to_shrink
-from probeaudit.claims.phrases import listed, round_up
+from probeaudit.claims.phrases import listed, outwards, round_up
 from probeaudit.v1 import claim_pb2
 from probeaudit.v1.claim_pb2 import Claim, Contrast, Direction, Estimate, Falsifier
 
@@ -11,12 +11,12 @@ GERUNDS = {"denoise": "denoising", "noise": "noising"}
 
 
 def amounts(value: Estimate | Contrast) -> str:
-    lower, upper = 0 - round_up(-value.lower, 3), round_up(value.upper, 3)
+    lower, upper = outwards(value, 3)
     return f"{value.estimate:+.3f} ({lower:+.3f} to {upper:+.3f})"
 
 
 def shares(value: Estimate) -> str:
-    lower, upper = 0 - round_up(-value.lower, 4), round_up(value.upper, 4)
+    lower, upper = outwards(value, 4)
     return f"{value.estimate:.2%} ({lower:.2%} to {upper:.2%})"
 
 
