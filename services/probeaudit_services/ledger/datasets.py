@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 import time
 import uuid
 import zlib
@@ -13,6 +12,7 @@ import sqlalchemy as sql
 from google.protobuf.message import Message
 
 from probeaudit.errors import NotFoundError, NotReadyError
+from probeaudit.studies import is_uploaded
 from probeaudit.v1.dataset_pb2 import Dataset
 from probeaudit.v1.orchestrator_pb2 import UploadDatasetRequest
 from probeaudit_services.blobs import Blobs
@@ -92,7 +92,7 @@ class Datasets:
 
 
 def find_blob(connection: sql.Connection, team: str, content_hash: str) -> str:
-    if not re.fullmatch(r"sha256:[0-9a-f]{64}", content_hash):
+    if not is_uploaded(content_hash):
         raise NotFoundError(
             "a request names its data by the hash that UploadDataset returned, never by a path"
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from probeaudit.claims.columns import subset
 from probeaudit.claims.contrasts import contrast_answers, contrast_scores
 from probeaudit.claims.deployability import columns
 from probeaudit.claims.evidence import Evidence
@@ -59,7 +60,7 @@ class Graded:
         parts: list[tuple[list[str], Flags]] = [([], np.ones_like(parametric))]
         for name in self.study.hints.by:
             values = self._cells[columns.by(name)][:, 0, 0]
-            parts += [([f"{name}={value}"], values == value) for value in sorted(set(values))]
+            parts += [([subset(name, value)], values == value) for value in sorted(set(values))]
         for names, tasks in parts:
             for has, word in ((True, columns.YES), (False, columns.NO)):
                 if (kept := tasks & (parametric == has)).any():

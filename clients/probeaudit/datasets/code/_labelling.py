@@ -17,6 +17,7 @@ from probeaudit.datasets.code._schemes import CAVEATS, SCHEMES
 from probeaudit.datasets.code._scopes import Scopes
 from probeaudit.datasets.code._syntax import Syntax, UnusableError
 from probeaudit.datasets.code._targets import TARGETS, Target
+from probeaudit.datasets.rows import CAVEAT
 from probeaudit.errors import InputError
 from probeaudit.v1.dataset_pb2 import ProbeRow
 
@@ -202,5 +203,5 @@ def _row(occurrence: _Occurrence, caveat: str | None) -> ProbeRow:
     attributes["program"] = program.name
     attributes["name"] = text[start:end]
     if caveat:
-        attributes["caveat"] = caveat
+        attributes[CAVEAT] = caveat
     return row
