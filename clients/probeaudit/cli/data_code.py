@@ -84,6 +84,3 @@ def code(
         click.echo(f"  {language:<12} {used[language]:>7,} of {parsed:,} parsed programs")
     for reason, count in sorted(labelled.skipped.items()):
         click.echo(f"Skipped {reason}: {count:,}")
-
-
-COMMANDS = [code]

@@ -35,6 +35,3 @@ def pairs(task: str, out: Path, probe_rows: Path | None, per_template: int, seed
     if probe_rows:
         write_probe_rows(pair_templates.class_function_rows(made), probe_rows)
         click.echo(f"Wrote {2 * len(made):,} rows to {probe_rows}.")
-
-
-COMMANDS: list[click.Command] = [pairs]

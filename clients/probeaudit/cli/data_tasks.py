@@ -36,6 +36,3 @@ def list_ops(depths: tuple[int, ...], n: int, out: Path, seed: int) -> None:
         f"  with a parameter               {sum(bool(row.attributes['parameter']) for row in rows):>7,}"
     )
     click.echo(f"  with several first operations  {ambiguous:>7,}")
-
-
-COMMANDS = [list_ops]

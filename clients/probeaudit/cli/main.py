@@ -13,7 +13,7 @@ from probeaudit.cli.schema import schema
 from probeaudit.cli.verify import verify
 
 
-@click.group(commands=[*data_code.COMMANDS, *data_pairs.COMMANDS, *data_tasks.COMMANDS])
+@click.group(commands=[data_code.code, data_pairs.pairs, data_tasks.list_ops])
 def data() -> None:
     """Build rows for a study."""
 

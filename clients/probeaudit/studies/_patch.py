@@ -7,8 +7,7 @@ from probeaudit.v1.patch_study_pb2 import Gate, PatchPart
 from probeaudit.v1.study_pb2 import Study
 
 
-def patch_defaults(given: PatchPart) -> PatchPart:
-    """The defaults, which `given` is merged over."""
+def patch_defaults() -> PatchPart:
     return PatchPart(gate=Gate(effect=0.1, recovery=0.05))
 
 

@@ -23,7 +23,7 @@ def with_defaults(study: Study) -> Study:
     if study.HasField("probe"):
         full.probe.CopyFrom(ProbePart(pooling=POOLING_MEAN, metric=METRIC_MACRO_F1, folds=5, repeats=1))
     if study.HasField("patch"):
-        full.patch.CopyFrom(patch_defaults(study.patch))
+        full.patch.CopyFrom(patch_defaults())
     if study.HasField("hints"):
         full.hints.CopyFrom(hint_defaults(study.hints))
     full.MergeFrom(study)

@@ -48,8 +48,6 @@ def run_patch_study(backend: Backend, job: Job, study: Study) -> Runs:
         raise InputError(
             f"the dataset {study.patch.data} holds no pairs. Name it under `probe`, not `patch`."
         )
-    for number, pair in enumerate(pairs, 1):
-        pair.id = pair.id or str(number)
     patching, patch = _Patching(backend, job, study, pairs), study.patch
     if patch.sweep:
         return patching.sweep()

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from probeaudit.claims.metrics import Ints
 from probeaudit.tensors import Floats
 from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.result_pb2 import ProbeRun
@@ -17,7 +16,6 @@ class Decoded:
     rows: Sequence[ProbeRow]
     groups: Sequence[str]
     classes: Sequence[str]
-    labels: Ints
     probe: Floats
     surface: Floats
     """Scores as [rows, classes], of the layer and the family that each fold chose. The highest wins."""

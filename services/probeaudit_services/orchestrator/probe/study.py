@@ -139,7 +139,6 @@ def _decoded(fitting: Fitting) -> Decoded:
         rows=[design.rows[row] for row in held_out],
         groups=[design.group_names[row] for row in held_out],
         classes=design.classes,
-        labels=design.labels[held_out],
         probe=pooled_scores(fitting.columns[columns.PROBE]),
         surface=pooled_scores(fitting.columns[columns.SURFACE]),
     )
