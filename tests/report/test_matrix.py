@@ -65,6 +65,18 @@ def test_the_count_of_claims_and_what_their_intervals_hold_for(family_wise, word
     assert words in note
 
 
+@pytest.mark.parametrize(
+    ("crossings", "words"),
+    [
+        ([1, 0], "95% for all at once, 98.75% each. A record that an audit stopped keeps its own 95%."),
+        ([1, 1], "An audit stopped every record, so each interval is 95% on its own, not family-wise."),
+    ],
+)
+def test_a_record_that_an_audit_stopped_does_not_speak_for_the_family(crossings, words):
+    found = [probe(target=f"t{n}", data={"crossing_groups": each}) for n, each in enumerate(crossings)]
+    assert words in Matrix(result(found, probe={}, interval={"family_wise": True}).findings).notes()[0]
+
+
 @pytest.mark.parametrize(("gap", "start"), [(2, "25.00% ("), (0, "no recovery")])
 def test_a_recovery_is_never_set_out_as_a_difference_of_scores(gap, start):
     ((_, entry, _),) = Matrix(result([patch(gap=gap)], patch={}).findings).records()

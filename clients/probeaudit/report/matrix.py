@@ -143,11 +143,18 @@ class Matrix:
         claims, interval = self.findings.claims, self.findings.study.interval
         if not claims:
             return ""
-        level = f"{100 * claims[0].uncertainty.level:.6g}%"
+        # In a family-wise study, a record that an audit stopped keeps the study's own level.
+        levels = sorted({claim.uncertainty.level for claim in claims})
+        level, own = (f"{100 * each:.6g}%" for each in (levels[-1], interval.level))
         if len(claims) == 1:
             return f"The interval is {level}."
         if interval.family_wise:
-            return f"The intervals are family-wise: {100 * interval.level:g}% for all at once, {level} each."
+            if levels == [interval.level]:
+                return (
+                    f"An audit stopped every record, so each interval is {own} on its own, not family-wise."
+                )
+            stopped = f" A record that an audit stopped keeps its own {own}." * (len(levels) > 1)
+            return f"The intervals are family-wise: {own} for all at once, {level} each.{stopped}"
         return (
             f"Each interval is {level} on its own, not family-wise. `interval.family_wise: true` makes them "
             "hold for all the claims at once."
