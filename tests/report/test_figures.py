@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import confusion_matrix
 
 from probeaudit.claims.held_out import HeldOut
-from probeaudit.report import forest, gallery, layers, mistakes, scores
+from probeaudit.report import forest, gallery, layers, mistakes, patching, scores
 from probeaudit.report.exhibits import styled
 from probeaudit.report.matrix import Matrix
 from tests.report.made_up import SHOWN, patch, probe, renamed, result
@@ -44,6 +44,17 @@ def test_the_parts_of_a_long_forest_have_one_scale(monkeypatch):
 def test_no_recovery_is_drawn_where_there_is_no_gap():
     (plot,) = forest.exhibits(Matrix(result([patch(gap=0)], patch={}).findings))
     assert len(plot.figure.axes[0].lines) == 2
+
+
+@pytest.mark.parametrize(("gap", "drawn", "says"), [(2, 0.5, "a share of the gap"), (0, 1, "no gap")])
+def test_a_heat_map_with_no_strongest_cell_still_knows_its_gap(gap, drawn, says):
+    found = patch(gap=gap, token="a")
+    found.run.sweep.working.add(layer=1)
+    made = result([found], patch={})
+    (exhibit,) = patching.exhibits(made.findings.study, found.run, found.evidence, made.claims)
+    assert exhibit.figure.axes[0].images[0].get_array().item() == pytest.approx(drawn)
+    assert says in exhibit.note
+    assert "outlined" not in exhibit.note
 
 
 @pytest.mark.parametrize(("metric", "guesses"), [("ACCURACY", [1 / 2, 2 / 3]), ("MACRO_F1", [1 / 2, 0.4])])

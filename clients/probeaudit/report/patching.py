@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from probeaudit.claims.causal import columns, statistics
 from probeaudit.claims.causal.sweeps import cell_effects
 from probeaudit.claims.causal.wording import GERUNDS, amounts, control_name, level, shares
 from probeaudit.claims.evidence import Evidence
-from probeaudit.report.exhibits import Exhibit
+from probeaudit.report.exhibits import WIDTH, Exhibit
 from probeaudit.v1.claim_pb2 import Claim
 from probeaudit.v1.patch_result_pb2 import PatchRun, SweepRun
 from probeaudit.v1.study_pb2 import Study
@@ -49,11 +50,12 @@ def _directions(run: PatchRun, claim: Claim) -> Exhibit:
 
 def _heat_map(sweep: SweepRun, evidence: Evidence, claim: Claim) -> Exhibit:
     found, layers, width = claim.patching, list(sweep.layers), len(sweep.clean_tokens)
-    has_gap = any(each.HasField("recovery") for each in found.directions)
+    clean, corrupt = (columns.numbers(evidence, name) for name in (columns.CLEAN, columns.CORRUPT))
+    has_gap = statistics.has_gap(found.gap, clean - corrupt)
     grid = cell_effects(sweep, evidence).mean(axis=0) / (found.gap.estimate if has_gap else 1)
     reach = max(float(np.abs(grid).max()), 1 if has_gap else 1e-6)
 
-    figure = Figure(figsize=(7.5, min(2.4 + 0.2 * len(layers), 9)))
+    figure = Figure(figsize=(WIDTH, min(2.4 + 0.2 * len(layers), 9)))
     axes = figure.subplots()
     image = axes.imshow(
         grid, cmap="RdBu", vmin=-reach, vmax=reach, origin="lower", aspect="auto", interpolation="none"
@@ -73,11 +75,12 @@ def _heat_map(sweep: SweepRun, evidence: Evidence, claim: Claim) -> Exhibit:
     scale = (
         "as a share of the gap" if has_gap else "in the readout's own units, as there is no gap to divide by"
     )
+    outlined = ", and the outlined one is the strongest of the rest" * bool(claim.estimand.layers)
     return Exhibit(
         "Denoising, by layer and position",
         f"The mean effect of one clean state in the corrupt prompt, {scale}. The {found.readout} is "
         f"{found.clean:+.4f} for clean prompts and {found.corrupt:+.4f} for corrupt. Hatched cells work by "
-        "construction, and the outlined one is the strongest of the rest. The map is exploratory.",
+        f"construction{outlined}. The map is exploratory.",
         figure=figure,
     )
 
