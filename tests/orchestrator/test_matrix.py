@@ -155,6 +155,17 @@ def test_cells_that_cannot_be_run_are_named(moved):
     }
 
 
+def test_hints_need_a_probe_of_their_own_target_and_of_no_other(client, tiny_model):
+    rows = [row | {"flat": "same", "also": "same", "answer": "a"} for row in planted.small_rows()]
+    probe = {"targets": [{"name": name, "label": name} for name in ("also", "flat", "label")]}
+    hints = {"hint": "{label}", "grader": "exact", "max_new_tokens": 1, "samples": 0, "tasks": 4}
+    result = run(client, tiny_model, rows, probe, hints=hints | {"full": "label"})
+    assert [gap.target for gap in result.findings.gaps] == ["also", "flat"]
+    assert len(result.findings.hint_runs) == 1
+    with pytest.raises(InputError, match="the hints' target 'flat' has no probe: every row has the label"):
+        run(client, tiny_model, rows, probe, hints=hints | {"full": "label", "type": "flat"})
+
+
 def test_a_model_that_fails_leaves_the_others_and_family_wise_intervals_are_wider(
     client, tiny_model, tmp_path
 ):

@@ -69,10 +69,10 @@ def _run_model(backend: Backend, job: Job, study: Study, sheets: Sequence[Sheet]
     yield from probed.runs
     yield from probed.gaps
     if study.HasField("hints"):
-        if probed.gaps and not {study.hints.type, study.hints.full} <= set(probed.decoded):
-            raise InputError(
-                f"the hints' target {probed.gaps[0].target!r} has no probe: {probed.gaps[0].reason}"
-            )
+        unfitted = {study.hints.full, study.hints.type or study.hints.full} - probed.decoded.keys()
+        for gap in probed.gaps:
+            if gap.target in unfitted:
+                raise InputError(f"the hints' target {gap.target!r} has no probe: {gap.reason}")
         for hint_run, evidence in run_hint_study(backend, job, study, probed.decoded):
             hint_run.provenance.data_hash = hinted.data
             yield Found(hint_run, evidence)
