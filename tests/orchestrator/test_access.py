@@ -1,5 +1,6 @@
 """Who may call what. The RPCs come from the server's own reflection, so a new one needs a rule here."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import grpc
@@ -11,6 +12,8 @@ from google.protobuf.message_factory import GetMessageClass
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
 from probeaudit.errors import InputError, UnauthenticatedError, UnavailableError
+from probeaudit.probes import FittedProbe
+from probeaudit.v1.model_pb2 import DTYPE_BFLOAT16, ModelRef
 from probeaudit.wire import bearer, open_channel
 from probeaudit_services.orchestrator.server import Orchestrator
 from probeaudit_services.settings import Settings
@@ -164,6 +167,20 @@ def test_a_request_can_name_no_path_and_learns_none(owned, tiny_model):
     by_path = {"study": {"model": "tiny", "probe": {"data": str(owned.home / "ca")}}}
     assert call(owned.channel, submit, by_path, owned.tokens["owner"])[0] == NOT_FOUND
     assert tiny_model not in owned.result.to_json()
+
+
+def test_a_saved_probe_is_applied_only_to_the_weights_that_it_was_fitted_on(owned, tiny_model, tmp_path):
+    (tmp_path / "probe").write_bytes(owned.result.evidence["probe.safetensors"])
+    probe, texts = FittedProbe.load(tmp_path / "probe"), [row["text"] for row in ROWS]
+    states = owned.client.extract("tiny", texts, layers=[probe.layer])[:, 0]
+    assert owned.client.apply(probe, texts) == probe.predict(states)
+    for change in ({"revision": "sha256:0"}, {"dtype": DTYPE_BFLOAT16}):
+        other = ModelRef(
+            **{"name": "tiny", "revision": probe.model.revision, "dtype": probe.model.dtype} | change
+        )
+        with pytest.raises(InputError, match=r"this server has tiny at sha256:\w+ in float32") as refusal:
+            owned.client.apply(replace(probe, model=other), texts)
+        assert tiny_model not in str(refusal.value)
 
 
 def test_teams_share_the_cache_only_when_that_is_switched_on(tmp_path, tiny_model, study):

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from probeaudit.claims.phrases import short_name
+from probeaudit.errors import InputError
 from probeaudit.v1.extraction_pb2 import Site
-from probeaudit.v1.model_pb2 import ModelRef, Pooling, Prompting
+from probeaudit.v1.model_pb2 import Dtype, ModelRef, Pooling, Prompting
 from probeaudit_services.blobs import Blobs
 from probeaudit_services.cache.redis_tier import RedisTier
 from probeaudit_services.cache.spill import Spill
@@ -57,7 +59,7 @@ class Backend:
             job,
             self.workers,
             self.cache,
-            model=allowed_model(self.settings, self._unpinned(job, model)),
+            model=self._allowed(job, model),
             prompting=prompting,
             sites=sites,
             layers=layers,
@@ -70,10 +72,20 @@ class Backend:
         finally:
             self.cache.release(job.id)
 
-    def _unpinned(self, job: Job, model: ModelRef) -> ModelRef:
+    def _allowed(self, job: Job, model: ModelRef) -> ModelRef:
         """A saved probe names exact weights and a dtype, which are fine if the allow-list gives those."""
         if not (self.settings.models and model.revision and model.dtype):
-            return model
-        plain = ModelRef(name=model.name)
-        offered = self.workers.describe(job, allowed_model(self.settings, plain))
-        return plain if (model.revision, model.dtype) == (offered.weights, offered.dtype) else model
+            return allowed_model(self.settings, model)
+        allowed = allowed_model(self.settings, ModelRef(name=model.name))
+        offered = self.workers.describe(job, allowed)
+        if (model.revision, model.dtype) not in (
+            (offered.weights, offered.dtype),
+            (allowed.revision, allowed.dtype),
+        ):
+            raise InputError(
+                f"this server has {model.name} at {offered.weights} in "
+                f"{short_name(Dtype.Name(offered.dtype)).lower()}, and the request names other weights or "
+                "another dtype. A saved probe fits only its own: run its study on this server, or apply it "
+                "where it was fitted."
+            )
+        return ModelRef(name=allowed.name, revision=offered.weights, dtype=offered.dtype)
