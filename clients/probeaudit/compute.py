@@ -12,13 +12,11 @@ from probeaudit.connection import Connection
 from probeaudit.errors import InputError, rows_from
 from probeaudit.folds import nested_folds
 from probeaudit.probes import FittedProbe
-from probeaudit.requests import probe_requests
+from probeaudit.requests import plan_of, probe_requests, task_of
 from probeaudit.studies import model_of, prompting_of
 from probeaudit.tensors import Floats
 from probeaudit.v1.extraction_pb2 import ExtractRequest, Site
 from probeaudit.v1.extraction_pb2_grpc import ExtractionServiceStub
-from probeaudit.v1.fitting_pb2 import Task
-from probeaudit.v1.probing_pb2 import ProbePlan
 from probeaudit.v1.probing_pb2_grpc import ProbingServiceStub
 from probeaudit.v1.study_pb2 import Study
 from probeaudit.wire import batches
@@ -106,14 +104,7 @@ def fit_probe(
     parts, splits = nested_folds(
         numbers, numbered([str(group) for group in groups]), probe.folds, seed=study.seed
     )
-    task = Task(
-        labels=numbers.tolist(),
-        classes=len(label_of),
-        parts=parts.tolist(),
-        splits=splits,
-        balanced=probe.balanced,
-    )
-    plan = ProbePlan(tasks=[task], c=probe.c or None, pca=probe.pca or None)
+    plan = plan_of(probe, [task_of(probe, numbers, parts, splits)])
     stub = ProbingServiceStub(connection.channel)
     response = connection.call(
         lambda: stub.FitProbes(probe_requests(plan, array), metadata=connection.metadata)

@@ -183,7 +183,13 @@ def test_one_study_gives_every_kind_and_no_probe_sees_the_pairs_that_it_patches(
     ]
     study = {
         "model": tiny_model,
-        "probe": {"data": written(tmp_path / "rows.jsonl", rows), "layer": 1, "folds": 3, "c": 1},
+        "probe": {
+            "data": written(tmp_path / "rows.jsonl", rows),
+            "layer": 1,
+            "folds": 3,
+            "c": 1,
+            "prior_shift": 0.25,
+        },
         "patch": {"data": written(tmp_path / "pairs.jsonl", PAIRS), "layer": 1},
     }
     trained, patched, loads = [], {}, []
@@ -193,6 +199,7 @@ def test_one_study_gives_every_kind_and_no_probe_sees_the_pairs_that_it_patches(
         first, *pieces = requests()
         response = fit(self, job, requests)
         if first.plan.keep_probes:
+            assert response.fits[0].splits[0].prior_shift == 0.25
             weights = tensors.decode(response.fits[0].splits[0].probe.weights)[0]
             trained.append((weights / np.linalg.norm(weights), tensors.decode(pieces[0].rows)))
         return response

@@ -12,9 +12,9 @@ from probeaudit.claims.guesses import Truth
 from probeaudit.claims.metrics import Answers, Ints, Reals, numbered
 from probeaudit.errors import rows_of
 from probeaudit.folds import grouped_folds
-from probeaudit.requests import probe_requests, site_of
+from probeaudit.requests import plan_of, probe_requests, site_of, task_of
 from probeaudit.studies import model_of, prompting_of
-from probeaudit.v1.fitting_pb2 import Split, Task
+from probeaudit.v1.fitting_pb2 import Split
 from probeaudit.v1.patch_result_pb2 import Subspace
 from probeaudit.v1.patch_study_pb2 import PatchRow
 from probeaudit.v1.probing_pb2 import ProbePlan
@@ -104,12 +104,6 @@ def _plan(study: Study, labels: Ints, groups: Ints) -> ProbePlan:
     probe = study.probe
     parts = grouped_folds(labels, groups, probe.folds, seed=study.seed)
     every = range(parts.max() + 1)
-    task = Task(
-        labels=labels.tolist(),
-        classes=int(labels.max()) + 1,
-        parts=parts.tolist(),
-        splits=[Split(train=every, validation=every)],
-        metric=probe.metric,
-        balanced=probe.balanced,
-    )
-    return ProbePlan(tasks=[task], c=probe.c or None, pca=probe.pca or None, keep_probes=True)
+    plan = plan_of(probe, [task_of(probe, labels, parts, [Split(train=every, validation=every)])])
+    plan.keep_probes = True
+    return plan

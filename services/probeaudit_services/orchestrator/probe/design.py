@@ -8,6 +8,7 @@ import numpy as np
 from probeaudit.claims import columns
 from probeaudit.claims.metrics import Ints, numbered
 from probeaudit.errors import InputError
+from probeaudit.requests import task_of
 from probeaudit.v1.dataset_pb2 import ROLE_TEST, ROLE_TRAIN, ROLE_VALIDATION, ProbeRow
 from probeaudit.v1.fitting_pb2 import Task
 from probeaudit.v1.result_pb2 import ClassCount, DataAudit
@@ -65,16 +66,9 @@ class Design:
                 "the rows all lie on one side of every split, so none can be held out. "
                 "Give these rows both sides, or remove the split and the study will make folds."
             )
-        return Task(
-            labels=self.labels.tolist(),
-            classes=len(self.classes),
-            parts=parts.tolist(),
-            splits=splits,
-            metric=self._probe.metric,
-            balanced=self._probe.balanced,
-            prior_shift=self._probe.prior_shift if self._probe.HasField("prior_shift") else None,
-            conditions=numbered(self.facts.get(columns.GIVEN, [])).tolist(),
-        )
+        task = task_of(self._probe, self.labels, parts, splits)
+        task.conditions.extend(numbered(self.facts.get(columns.GIVEN, [])).tolist())
+        return task
 
     def audit(self, tasks: Sequence[Task]) -> DataAudit:
         """`tasks` has one for each seed. The first is the one that the records use."""

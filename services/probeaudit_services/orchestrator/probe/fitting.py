@@ -13,6 +13,7 @@ from probeaudit.claims import columns
 from probeaudit.claims.evidence import Evidence
 from probeaudit.claims.guesses import Truth
 from probeaudit.claims.metrics import Ints
+from probeaudit.requests import plan_of
 from probeaudit.v1.fitting_pb2 import SplitFit, Task, TaskFit
 from probeaudit.v1.probing_pb2 import FitProbesResponse, ProbePlan
 from probeaudit.v1.result_pb2 import FoldChoice, LayerScore, ProbeRun, SurfaceColumn
@@ -132,8 +133,7 @@ class Fitting:
         return Predicted.of(dict(enumerate(self.columns[column])), self.design.classes)
 
     def plan(self, tasks: Iterable[Task], *, c: float | None = None) -> ProbePlan:
-        probe = self.study.probe
-        return ProbePlan(tasks=tasks, c=c or probe.c or None, pca=probe.pca or None)
+        return plan_of(self.study.probe, tasks, c=c)
 
     def _refit(
         self, stage: str, column: str, labellings: Callable[[int], Iterable[Ints]]
