@@ -121,7 +121,7 @@ def _first_token(environment: Mapping[str, str]) -> str:
             [*_SERVER, *words], env=environment, capture_output=True, text=True, check=False
         )
         if ended.returncode:
-            raise InputError(f"cannot make the first token: {ended.stderr.strip().removeprefix('error: ')}")
+            raise InputError(f"cannot make the first token: {ended.stderr.strip().removeprefix('Error: ')}")
     return ended.stdout.strip()
 
 
