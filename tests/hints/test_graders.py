@@ -1,10 +1,11 @@
 import json
+import textwrap
 
 import pytest
 
 from probeaudit.errors import InputError
 from probeaudit.v1.hint_study_pb2 import GRADER_EXACT, GRADER_PATTERN, GRADER_PYTHON, HintPart
-from probeaudit_services.grading.graders import check_answer, grade
+from probeaudit_services.grading.graders import Grade, check_answer, grade
 from probeaudit_services.grading.sandbox import open_sandbox
 
 PYTHON = HintPart(grader=GRADER_PYTHON, function="f", answer="examples")
@@ -26,6 +27,8 @@ def sandbox():
         f"Given\n```\n[1, 2] -> [1, 3]\n```\nuse ```py\n{RIGHT}",
         f"{RIGHT}```\nThat's all, isn't it?",
         f"{RIGHT}print(f([1]))",
+        f"{RIGHT}assert f([1, 1]) == [1, 1]\nprint(f(example))",
+        f"{RIGHT}if __name__ == '__main__':\n    print(f(input().split()))",
         RIGHT.replace("list(", "tuple("),
         "1. Write\n   ```python\n   f = lambda xs: [sum(xs[: i + 1]) for i in range(len(xs))]\n   ```",
     ],
@@ -49,6 +52,7 @@ def test_the_code_begins_with_the_reply(sandbox):
         ("return [1]", "another result for example 1"),
         ("while True: pass", "TimeoutError"),
         ("while True: xs = xs + xs", "MemoryError"),
+        ("return [0] * 10**7", "MemoryError"),
         ("while True: print('a' * 1000)", "MemoryError"),
         ("return f(xs)", "RecursionError"),
         ("return open(PATH).read()", "PermissionError"),
@@ -59,6 +63,8 @@ def test_the_code_begins_with_the_reply(sandbox):
         ("import running", "ModuleNotFoundError"),
         ("from itertools import running", "ImportError"),
         ("return [", ""),
+        pytest.param("return " + "-" * 3000 + "1", "", id="too deep to parse"),
+        pytest.param("return 1" + "+1" * 600, "", id="too deep to rewrite"),
         ("return '\0'", "another result"),
     ],
 )
@@ -71,6 +77,60 @@ def test_a_faulty_function_fails_alone(sandbox, tmp_path, monkeypatch, body, rea
     assert reason in result.reason
     assert file.read_text() == "kept"
     assert grade(sandbox, PYTHON, RIGHT, EXAMPLES).grade == "passed"
+
+
+LISTS = [[3, -1, 3, 8, -1, 0], [9, 2, 2, -7, 1], [5, 4, 4, 6]]
+
+
+def examples_of(function):
+    return json.dumps([{"args": [each], "returns": function(list(each))} for each in LISTS])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return [next(x for x in xs if x % 2 == 0)]",
+        "from itertools import count; return [next(n for n in count() if n not in xs)]",
+        "return [any(xs[i] != xs[i + 1] for i in range(len(xs)))]",
+        "return list(a * b for a, c in zip(xs, xs[1:]) if c for b in xs if b > a)",
+        "return [sum(min(y for y in xs if y >= x) for x in xs)]",
+        "kept = []; kept.extend(x for x in xs if x not in kept); return kept",
+        "total = 0; sums = list((total := total + x) for x in xs); return [*sums, total]",
+        "def depth(n): return n and 1 + sum(depth(m) for m in [n - 1])\nreturn [depth(100)]",
+        "for i, x in enumerate(xs, start=1):\n  if i < len(xs): xs[i] += x\nreturn xs",
+        "for i, x in zip(range(1, len(xs)), xs): xs[i] += x\nreturn xs",
+        "return [list(zip(*[iter(xs)] * 2)), list(zip(*[]))]",
+        "rest = reversed(xs); next(rest); return list(rest)",
+        "return list(set(x % 4 for x in xs))",
+        "return [x for x in {x % 4 for x in xs}]",
+        "return sorted(max(set(xs), {1}, key=len))",
+        "return {x: xs.count(x) for x in xs}",
+    ],
+)
+def test_what_python_returns_passes(sandbox, body):
+    code, scope = "map = hash = None\ndef f(xs):\n" + textwrap.indent(body, "  "), {}
+    exec(code, scope)
+    assert grade(sandbox, PYTHON, code, examples_of(scope["f"])) == Grade("passed")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return list(set(xs))",
+        "return [*{x for x in xs}]",
+        "return [x for x in frozenset(xs)]",
+        "return list(map(int, set(xs)))",
+        "seen = set(); [seen.add(x) for x in xs]; return list(seen)",
+        "return (x for x in dict.fromkeys(xs))",
+        "return reversed(list(dict.fromkeys(xs))[::-1])",
+    ],
+)
+def test_what_keeps_first_occurrences_only_in_the_sandbox_fails(sandbox, body):
+    code, scope = f"def f(xs): {body}", {}
+    exec(code, scope)
+    assert scope["f"](LISTS[0]) != [3, -1, 8, 0]
+    examples = examples_of(lambda xs: list(dict.fromkeys(xs)))
+    assert grade(sandbox, PYTHON, code, examples) == Grade("failed", "another result for example 1")
 
 
 def test_nothing_lasts_from_one_solution_to_the_next(sandbox):
@@ -89,6 +149,8 @@ def test_an_object_that_equals_everything_does_not_pass(sandbox):
         "import heapq",
         "from collections import OrderedDict",
         "callable(len)",
+        "from dataclasses import make_dataclass",
+        "import re\nre.sub('a', lambda match: 'b', 'a')",
         "'a'.format_map({})",
         "def g():\n    yield 1",
         "class Numbers(list): pass",

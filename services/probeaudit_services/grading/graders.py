@@ -13,6 +13,7 @@ from pydantic_monty import MontyError
 from probeaudit.claims.deployability.columns import FAILED, PASSED, UNSUPPORTED
 from probeaudit.errors import InputError
 from probeaudit.v1.hint_study_pb2 import GRADER_PATTERN, GRADER_PYTHON, HintPart
+from probeaudit_services.grading.rewriting import PRELUDE, rewritten
 from probeaudit_services.grading.sandbox import Sandbox, lacks_feature
 
 _REASON_CHARACTERS = 200
@@ -99,7 +100,8 @@ def _code(reply: str, function: str) -> str:
 def _run_examples(sandbox: Sandbox, code: str, function: str, examples: list[dict[str, Any]]) -> Grade:
     """The outputs stay outside the sandbox, where the code can neither read nor compare them."""
     with sandbox.session() as run:
-        run(code, {})
+        run(PRELUDE, {})
+        run(rewritten(code), {})
         for number, example in enumerate(examples, start=1):
             if not _same(
                 example["returns"], run(f"{function}(*_arguments)", {"_arguments": example["args"]})
@@ -109,14 +111,15 @@ def _run_examples(sandbox: Sandbox, code: str, function: str, examples: list[dic
 
 
 def _same(wanted: Any, found: Any) -> bool:
-    """Python's equality, but that JSON has no tuples and that floats are rounded."""
+    """Python's equality, but that JSON has no tuples and only text for keys, and that floats are rounded."""
     if isinstance(wanted, list):
         return (
             isinstance(found, list | tuple) and len(found) == len(wanted) and all(map(_same, wanted, found))
         )
-    if isinstance(wanted, dict):
-        same_keys = isinstance(found, dict) and found.keys() == wanted.keys()
-        return same_keys and all(_same(value, found[key]) for key, value in wanted.items())
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        named = {json.dumps(key) if isinstance(key, int | float) else key: found[key] for key in found}
+        same_keys = len(found) == len(wanted) and named.keys() == wanted.keys()
+        return same_keys and all(_same(value, named[key]) for key, value in wanted.items())
     if isinstance(wanted, float) and isinstance(found, float):
         return math.isclose(wanted, found, abs_tol=1e-12)
     return bool(wanted == found)

@@ -5,19 +5,13 @@ environment.
 """
 
 import builtins
-import collections
-import copy
-import functools
-import itertools
-import json
-import math
-import random
 import re
-import statistics
 import sys
-import typing
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 from pydantic_monty import CollectString, Monty, MontyError
@@ -28,24 +22,12 @@ MEMORY_BYTES = 64 << 20
 _PRINTED_BYTES = 1 << 20
 _WALL_SECONDS = 30
 
-_MODULES: list[Any] = [
-    collections,
-    copy,
-    functools,
-    itertools,
-    json,
-    math,
-    random,
-    re,
-    statistics,
-    sys,
-    typing,
-]
-_TYPES: list[Any] = [
-    each for module in (builtins, collections) for each in vars(module).values() if isinstance(each, type)
-]
-# Names in an error are the code's to choose, so they are looked up here and never imported.
-_MEMBERS = {each.__name__: set(dir(each)) for kind in (_MODULES, _TYPES) for each in kind}
+_MODULES = (
+    "builtins base64 binascii bisect collections colorsys copy csv dataclasses datetime decimal fnmatch "
+    "functools hashlib itertools json keyword math posixpath random re stat statistics sys time tomllib "
+    "typing unicodedata"
+)
+"""Those that Monty has in part. What it lacks of os, pathlib and asyncio, a solution may not use anyway."""
 _BUILTINS = set(dir(builtins)) - {"input", "exit", "quit", "breakpoint", "help"}
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "pandas", "scipy", "sympy"}
 
@@ -89,7 +71,17 @@ def lacks_feature(error: MontyError) -> bool:
     if kind == "NameError":
         return first in _BUILTINS
     if kind == "AttributeError":
-        return second in _MEMBERS.get(first.rpartition(".")[2], ())
+        return second in _members().get(first.rpartition(".")[2], ())
     if kind == "ImportError":
-        return first in _MEMBERS.get(second, ())
-    return re.search(r"(?i)\bmonty\b.* not (yet )?support", message[:500]) is not None
+        return first in _members().get(second, ())
+    return re.search(r"(?i)not yet support|\bmonty\b.* not support", message[:500]) is not None
+
+
+@cache
+def _members() -> dict[str, set[str]]:
+    """By module or type. Names in an error are the code's to choose, so those are never imported."""
+    members = defaultdict(set)
+    for module in map(import_module, _MODULES.split()):
+        for each in (module, *(each for each in vars(module).values() if isinstance(each, type))):
+            members[each.__name__].update(dir(each))
+    return members
