@@ -15,7 +15,10 @@ from probeaudit.claims.phrases import short_name
 from probeaudit.datasets.list_ops import list_tasks
 from probeaudit.datasets.rows import write_probe_rows
 from probeaudit.errors import InputError
+from probeaudit.studies import parse_study, with_defaults
 from probeaudit.v1.claim_pb2 import KIND_DEPLOYABILITY, Outcome
+from probeaudit.v1.dataset_pb2 import ProbeRow
+from probeaudit_services.orchestrator.hints.arms import Arms, Hint
 from probeaudit_services.orchestrator.probe.fitter import ServiceFitter
 from tests.stack import Stack
 from tests.tiny_models import save_tiny_model
@@ -66,6 +69,7 @@ def letters():
             "label": label,
             "type": TYPES[label],
             "answer": label.upper(),
+            "parameter": str(ord(label) % 2),
             "views": {"clue": f"it is {label}"},
         }
         for label in list(TYPES) * 16
@@ -122,7 +126,7 @@ def test_a_label_of_one_level_with_a_split_that_a_group_crosses(client, obedient
     ]
     hints = {
         "prompt": "{{text}} {'a': 1} {text}{hint}",
-        "hint": "{label}",
+        "hint": "{text}{label}",
         "grader": "pattern",
         "pattern": "[A-E]",
     }
@@ -136,6 +140,9 @@ def test_a_label_of_one_level_with_a_split_that_a_group_crosses(client, obedient
         "probe minus none": "CONFOUNDED",
         "probe minus surface": "CONFOUNDED",
     }
+    for claim in result.claims:
+        warned = any("hint also shows the task's own 'text'" in limit for limit in claim.limits)
+        assert warned == (claim.kind == KIND_DEPLOYABILITY)
     completions = lines(result, "completions.csv")
     assert {int(line["id"]) for line in completions} == set(range(51, 81))
     assert completions[0]["prompt"] == "{text} {'a': 1} " + rows[50]["text"]
@@ -201,6 +208,7 @@ def test_the_list_example_keeps_signatures_apart_and_hidden_examples_hidden(
         ({"prompt": "{hint}"}, {}, "shows nothing of the task"),
         ({"prompt": "{text}{answer}{hint}"}, {}, "gives away the answer"),
         ({"prompt": "{text}{type}{hint}"}, {}, "gives away the answer or the label"),
+        ({"hint": "{label} {parameter}"}, {}, r"\{parameter\}, whose column follows from the true label"),
         ({"prompt": "{text}{topic}{hint}"}, {}, "topic"),
         ({"prompt": "{text}" * 16 + "{hint}"}, {}, "more than 16 slots"),
         ({"prompt": "{text}" * 15 + "{hint}"}, {"text": "7" * 50_000}, r"id 8\).*750,000 characters"),
@@ -212,6 +220,7 @@ def test_the_list_example_keeps_signatures_apart_and_hidden_examples_hidden(
         ({"temperature": 0}, {}, "set `hints.samples` to 0"),
         ({"tasks": 81}, {}, "80 held-out tasks"),
         ({"words": {"a": "b"}}, {}, "words 'a' and 'b' alike"),
+        ({"words": {"x": "c"}}, {}, "the type 'x' would read as that for the label 'c'"),
         ({"words": {"A": "first"}}, {}, "no label of the data"),
         ({}, {"answer": ""}, r"id 8\).*is empty"),
         ({}, {"type": "x"}, r"id 8\).*has the type 'x' here"),
@@ -230,6 +239,28 @@ def test_bad_input_is_refused_before_any_work(client, obedient, hints, change, m
             on_progress=lambda operation: stages.update(stage.name for stage in operation.stages),
         )
     assert not stages & {"extract", "probe"}
+
+
+def test_a_wrong_label_may_be_of_an_accepted_type_where_no_other_is_left():
+    targets = [{"name": "type", "label": "type", "accept": "types"}, {"name": "full", "accept": "labels"}]
+    study = with_defaults(parse_study({"model": "m", "probe": PROBE | {"targets": targets}, "hints": HINTS}))
+    rows = [
+        ProbeRow(
+            id=label,
+            text=label,
+            label=label,
+            attributes={
+                "type": TYPES[label],
+                "types": "x|e",
+                "labels": "a|e" * (label == "e"),
+                "answer": "A",
+            },
+        )
+        for label in "abe"
+    ]
+    arms, scores = Arms(study, rows), {"e": 1}
+    hints = arms.hints(arms.tasks[2], probe=scores, surface=scores, probe_type=scores)
+    assert hints["wrong"] == Hint("b", right=False)
 
 
 def test_a_model_with_no_chat_template_is_refused(client, tmp_path):

@@ -44,11 +44,14 @@ def hint_columns(hints: HintPart) -> list[str]:
     return list(dict.fromkeys([*_shown_columns(hints), answer, *hints.by]))
 
 
+def beside_label(hints: HintPart) -> list[str]:
+    """What a hint shows of its task, whichever label it names."""
+    return [name for name in dict.fromkeys(slots(hints.hint)) if name != "label"]
+
+
 def _shown_columns(hints: HintPart) -> list[str]:
-    return [
-        *(name for name in slots(hints.prompt) if name not in ("text", "hint")),
-        *(name for name in slots(hints.hint) if name not in ("text", "label")),
-    ]
+    in_prompt = [name for name in slots(hints.prompt) if name != "hint"]
+    return [name for name in (*in_prompt, *beside_label(hints)) if name != "text"]
 
 
 def _target_faults(study: Study) -> Iterator[tuple[str, str]]:

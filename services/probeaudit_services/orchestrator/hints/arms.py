@@ -1,7 +1,7 @@
 """A study's tasks, the hint that each arm gives them, and the prompts that those make."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -10,7 +10,7 @@ from probeaudit.claims.deployability import columns
 from probeaudit.claims.phrases import listed
 from probeaudit.errors import InputError
 from probeaudit.slots import fill
-from probeaudit.studies._hints import hint_columns
+from probeaudit.studies._hints import beside_label, hint_columns
 from probeaudit.v1.dataset_pb2 import ROLE_TEST, ROLE_UNSPECIFIED, ProbeRow
 from probeaudit.v1.study_pb2 import Study, Target
 
@@ -69,9 +69,9 @@ class Arms:
         # A larger sample holds every smaller one.
         drawn = sorted(held_out, key=lambda task: self._random("sample", task).random())
         self.tasks = sorted(drawn[: self._hints.tasks or None], key=lambda task: task.row)
-        for task in self.tasks:
-            self._wrong(task)
+        self._wrong = {task.id: self._draw_wrong(task) for task in self.tasks}
         self._check_words()
+        self.warnings = list(self._audit_hint(labelled))
         for name in self._hints.by:
             if (values := len({task.cells[name] for task in self.tasks})) > _MOST_VALUES:
                 raise InputError(
@@ -101,7 +101,7 @@ class Arms:
             columns.ORACLE_FULL: full(task.label),
             columns.PROBE: full(max(probe, key=probe.__getitem__)),
             columns.SURFACE: full(max(surface, key=surface.__getitem__)),
-            columns.WRONG: full(self._wrong(task)),
+            columns.WRONG: full(self._wrong[task.id]),
         }
         if self._hints.type:
             within = self._labels_of[max(probe_type, key=probe_type.__getitem__)]
@@ -114,12 +114,12 @@ class Arms:
         hint = "" if label is None else fill(self._hints.hint, {**task.cells, "label": self._words(label)})
         return fill(self._hints.prompt, {**task.cells, "hint": hint})
 
-    def _wrong(self, task: Task) -> str:
+    def _draw_wrong(self, task: Task) -> str:
         """The true type with a parameter that is not right or, where there is none, a type that is not."""
         wrong = [label for label in sorted(self._type_of) if label not in task.right]
         same_type = [label for label in wrong if self._type_of[label] == task.type]
         other_type = [label for label in wrong if self._type_of[label] not in task.right_types]
-        if not (choices := same_type or other_type):
+        if not (choices := same_type or other_type or wrong):
             raise InputError(
                 "every label counts as right for this task, so no hint for it is wrong. Remove the row.",
                 row=task.row,
@@ -137,6 +137,12 @@ class Arms:
                     f"`hints.words` words {first!r} and {label!r} alike, so a wrong hint could read as the "
                     "right one. Give each label words of its own."
                 )
+        for kind in self._labels_of:
+            if (label := named.get(self._words(kind), "")) and self._type_of[label] != kind:
+                raise InputError(
+                    f"the hint for the type {kind!r} would read as that for the label {label!r}, which is of "
+                    "another type. Give types names and words of their own."
+                )
         # Either alone is fine: a small sample lacks some labels, and a label may speak for itself.
         unused, unworded = (
             set(self._hints.words) - set(self.labels),
@@ -148,6 +154,22 @@ class Arms:
                 f"{listed([repr(label) for label in sorted(unworded)], most=3)}. Correct it, or remove it."
             )
 
+    def _audit_hint(self, tasks: Sequence[Task]) -> Iterator[str]:
+        """A column in the hint is the task's own in every arm, even where the label is wrong."""
+        for name in beside_label(self._hints):
+            if len({task.cells[name] for task in tasks}) == 1:
+                continue
+            if len({(task.label, task.cells[name]) for task in tasks}) == len(self._type_of):
+                raise InputError(
+                    f"`hints.hint` has the slot {{{name}}}, whose column follows from the true label, so a "
+                    "predicted or wrong hint would give that away. Remove it, and word each label in "
+                    "`hints.words`."
+                )
+            yield (
+                f"Every hint also shows the task's own {name!r}. A gain over no hint may come from that, and "
+                "not from the label."
+            )
+
     def _random(self, purpose: str, task: Task) -> Random:
         return Random(f"{self._seed} {purpose} {task.id}")  # noqa: S311
 
@@ -156,7 +178,7 @@ def _labelled(study: Study, rows: Sequence[ProbeRow]) -> list[Task]:
     hints, targets = study.hints, {target.name: target for target in study.probe.targets}
     full = targets.get(hints.full, Target())
     kind = targets[hints.type] if hints.type else full
-    tasks = []
+    needed, tasks = hint_columns(hints), []
     for number, row in enumerate(rows):
         cells = {"id": row.id, "group": row.group, "label": row.label, **row.attributes, "text": row.text}
         label, its_type = (
@@ -166,7 +188,7 @@ def _labelled(study: Study, rows: Sequence[ProbeRow]) -> list[Task]:
             raise InputError("the row has only one of the hints' type and full label. Give both.", row=number)
         if not label:
             continue
-        if missing := [name for name in hint_columns(hints) if name not in cells]:
+        if missing := [name for name in needed if name not in cells]:
             raise InputError(
                 f"there is no column {missing[0]!r}, which `hints` name. Add it, or correct the name. "
                 "In a template, {{name}} writes plain braces.",

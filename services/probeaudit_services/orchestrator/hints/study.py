@@ -117,6 +117,7 @@ def run_hint_study(
         prompts=sum(map(len, prompts)),
         distinct_prompts=len(written),
     )
+    run.full.warnings.extend(arms.warnings)
     run.provenance.evidence = columns.FILE
     run.provenance.versions["pydantic-monty"] = version("pydantic-monty")
     yield run, evidence
