@@ -172,6 +172,8 @@ def test_right_python_that_the_sandbox_lacks_is_counted_apart(sandbox, opening):
         (r"\d+", "It is 420", "failed"),
         (r"(?i)answer: (\d+)", "7 and 6. ANSWER: 42", "passed"),
         (r"answer: (\d+)", "42", "failed"),
+        (r"(\d+)$", "7 times 6 is 42\n", "passed"),
+        (r"(\d+)$", "42\nor not\n", "failed"),
         (r"(4)?2", "2", "failed"),
         (r"^(a+)+\1$", "a" * 60 + "b", "failed"),
     ],

@@ -20,9 +20,10 @@ _REASON_CHARACTERS = 200
 _MOST_EXAMPLES = 100
 _EXAMPLES = '[{"args": [[1, 2]], "returns": [2, 1]}]'
 _BLOCK = re.compile(r"```[^\n`]*\n(.*?)(?:```|\Z)", re.DOTALL)
-_SEARCH = """
+# Python's $ also matches before a last line break, and Monty's does not.
+_SEARCH = r"""
 import re
-match = re.search(pattern, text)
+match = re.search(pattern, text) or re.search(pattern, text.removesuffix("\n"))
 match and match.group(1 if match.groups() else 0)
 """
 
