@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from inspect import getmembers, isclass
 from typing import Any
 
 from pydantic_monty import CollectString, Monty, MontyError
@@ -82,6 +83,7 @@ def _members() -> dict[str, set[str]]:
     """By module or type. Names in an error are the code's to choose, so those are never imported."""
     members = defaultdict(set)
     for module in map(import_module, _MODULES.split()):
-        for each in (module, *(each for each in vars(module).values() if isinstance(each, type))):
-            members[each.__name__].update(dir(each))
+        members[module.__name__].update(dir(module))
+        for name, kind in getmembers(module, isclass):
+            members[name].update(dir(kind))
     return members
