@@ -1,4 +1,4 @@
-"""The claim matrix and progress bars, in a terminal."""
+"""What the commands show in a terminal: findings, a team's line and progress."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
