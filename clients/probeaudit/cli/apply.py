@@ -6,16 +6,14 @@ from typing import Any
 
 import click
 
+from probeaudit.cli._options import FILE, server_option, writable
 from probeaudit.cli.rows_flags import columns_of, site_flags
-from probeaudit.cli.run import server_option, writable
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("probe", metavar="PROBE.safetensors", type=_FILE)
-@click.argument("rows", type=_FILE)
-@click.option("--out", required=True, type=_FILE, help="The .csv or .jsonl file to write.")
+@click.argument("probe", metavar="PROBE.safetensors", type=FILE)
+@click.argument("rows", type=FILE)
+@click.option("--out", required=True, type=FILE, help="The .csv or .jsonl file to write.")
 @site_flags
 @server_option
 def apply(probe: Path, rows: Path, out: Path, server: str | None, **flags: Any) -> None:

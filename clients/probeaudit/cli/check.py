@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from probeaudit.cli._options import model_option, server_option
 from probeaudit.cli.rows_flags import ROWS_HELP, study_flags, study_of
-from probeaudit.cli.run import model_option, server_option
 
 if TYPE_CHECKING:
     from probeaudit.estimates import Estimate

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import click
 
+from probeaudit.cli._options import rows_out_option
+
 _COUNT = click.IntRange(min=1)
 
 
 @click.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--target", required=True, help="iterator, index, accumulator, class or boolean.")
-@click.option(
-    "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The .jsonl file to write."
-)
+@rows_out_option
 @click.option("--stdlib", is_flag=True, help="Label Python's standard library, in place of PATH.")
 @click.option(
     "--language",
@@ -55,8 +55,6 @@ def code(
     from probeaudit.datasets.code import label_code
     from probeaudit.datasets.rows import write_probe_rows
 
-    if out.suffix.lower() != ".jsonl":
-        raise click.BadParameter("rows are JSON Lines, so end the name in .jsonl.", param_hint="--out")
     if out.resolve() in [path.resolve() for path in paths]:
         raise click.BadParameter("this is one of the inputs, so choose another name.", param_hint="--out")
     labelled = label_code(

@@ -4,13 +4,18 @@ from pathlib import Path
 
 import click
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
+from probeaudit.cli._options import FILE, json_lines, rows_out_option
 
 
 @click.command()
 @click.argument("task", type=click.Choice(["class-function", "indirect-object"]))
-@click.option("--out", required=True, type=_FILE, help="The .jsonl file to write.")
-@click.option("--probe-rows", type=_FILE, help="For class-function: also write the prompts as probe rows.")
+@rows_out_option
+@click.option(
+    "--probe-rows",
+    type=FILE,
+    callback=json_lines,
+    help="For class-function: also write the prompts as probe rows.",
+)
 @click.option("--per-template", default=6, show_default=True, help="Pairs from each of the 48 templates.")
 @click.option("--seed", default=0, show_default=True, help="Seeds the draws.")
 def pairs(task: str, out: Path, probe_rows: Path | None, per_template: int, seed: int) -> None:
@@ -20,8 +25,6 @@ def pairs(task: str, out: Path, probe_rows: Path | None, per_template: int, seed
     from probeaudit.datasets.pairs import write_patch_rows
     from probeaudit.datasets.rows import write_probe_rows
 
-    if any(path.suffix.lower() != ".jsonl" for path in (out, probe_rows) if path):
-        raise click.UsageError("pairs and rows are JSON Lines, so end each file's name in .jsonl.")
     if probe_rows and (task != "class-function" or probe_rows.resolve() == out.resolve()):
         raise click.UsageError("--probe-rows is for class-function, and needs a file other than --out.")
     build = (

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from probeaudit.cli._options import rows_out_option
+
 
 @click.command("list-ops")
 @click.option(
@@ -15,9 +17,7 @@ import click
     help="Operations in a pipeline. Repeat it for several depths in one file.",
 )
 @click.option("--n", required=True, type=click.IntRange(min=1), help="Tasks of each depth.")
-@click.option(
-    "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The .jsonl file to write."
-)
+@rows_out_option
 @click.option("--seed", default=0, show_default=True, help="Seeds the draws.")
 def list_ops(depths: tuple[int, ...], n: int, out: Path, seed: int) -> None:
     """Make tasks that show a pipeline of list operations by examples, labelled by its first step."""
@@ -25,8 +25,6 @@ def list_ops(depths: tuple[int, ...], n: int, out: Path, seed: int) -> None:
     from probeaudit.datasets.list_ops import list_tasks
     from probeaudit.datasets.rows import write_probe_rows
 
-    if out.suffix.lower() != ".jsonl":
-        raise click.BadParameter("rows are JSON Lines, so end the name in .jsonl.", param_hint="--out")
     rows = list_tasks(depths=depths, n=n, seed=seed)
     write_probe_rows(rows, out)
 

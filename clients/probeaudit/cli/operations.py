@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from probeaudit.cli.run import SERVER_HELP, deliver, model_option, out_option, study_argument
+from probeaudit.cli._options import SERVER_HELP, model_option, out_option, study_argument
+from probeaudit.cli.run import deliver
 
 if TYPE_CHECKING:
     from probeaudit.client import Client
