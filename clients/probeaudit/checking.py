@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from probeaudit.connection import Connection
 from probeaudit.errors import InputError, rows_from
 from probeaudit.estimates import Estimate
+from probeaudit.layers import check_layer, named_layers
 from probeaudit.requests import site_of
 from probeaudit.studies import (
     Holder,
@@ -52,12 +53,9 @@ def check(connection: Connection, submission: Submission) -> Checked:
 
 def _estimate(connection: Connection, study: Study, data: Sequence[tuple[Holder, Rows]]) -> Estimate:
     stub, request = ExtractionServiceStub(connection.channel), DescribeModelRequest(model=model_of(study))
-    estimate = Estimate(
-        connection.call(lambda: stub.DescribeModel(request, metadata=connection.metadata)).model
-    )
+    estimate = Estimate(connection.ask(stub.DescribeModel, request).model)
     deepest = max(study.probe.layer, *study.probe.layers, study.patch.layer, *study.patch.layers)
-    if deepest > estimate.model.blocks:
-        raise InputError(f"{study.model} has no layer {deepest}. Choose from 0 to {estimate.model.blocks}.")
+    check_layer(deepest, estimate.model.blocks, model=study.model)
     for holder, read in data:
         with read.located():
             if pairs := [row for row in read.rows if isinstance(row, PatchRow)]:
@@ -75,8 +73,7 @@ def _add_probing(
     estimate: Estimate, connection: Connection, study: Study, holder: Holder, rows: Sequence[ProbeRow]
 ) -> None:
     probe, sites = study.probe, _aligned(connection, study, rows)
-    asked = [probe.layer] if probe.HasField("layer") else probe.layers or range(estimate.model.blocks + 1)
-    layers = {0, *asked}
+    layers = {0, *(named_layers(probe) or range(estimate.model.blocks + 1))}
     # One pass over a text serves all its sites, and sites with one digest are extracted once.
     tokens: defaultdict[str, int] = defaultdict(int)
     distinct = {site.digest: (row.text, site.tokens) for row, site in zip(rows, sites, strict=True)}
@@ -95,7 +92,7 @@ def _aligned(connection: Connection, study: Study, rows: Sequence[ProbeRow]) -> 
 
     def ask(sites: list[Site]) -> Sequence[AlignedSite]:
         request = AlignSitesRequest(model=model_of(study), prompting=prompting_of(study), sites=sites)
-        return connection.call(lambda: stub.AlignSites(request, metadata=connection.metadata)).sites
+        return connection.ask(stub.AlignSites, request).sites
 
     aligned: list[AlignedSite] = []
     for batch in batches(site_of(row) for row in rows):
@@ -119,8 +116,7 @@ def _add_patching(
             position=position,
             sweep=patch.sweep,
         )
-        answer = connection.call(lambda: stub.AlignPairs(request, metadata=connection.metadata))
-        return [len(pair.clean.ids) for pair in answer.pairs]
+        return [len(pair.clean.ids) for pair in connection.ask(stub.AlignPairs, request).pairs]
 
     done = 0
     for batch in batches(pairs):

@@ -251,7 +251,7 @@ class Client:
         return OrchestratorServiceStub(self._connection.channel)
 
     def _ask(self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request) -> Response:
-        return self._connection.call(lambda: method(request, metadata=self._connection.metadata))
+        return self._connection.ask(method, request)
 
     def _upload(self, data: Rows) -> Dataset:
         def requests() -> Iterator[api.UploadDatasetRequest]:

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+import grpc
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_delay
 
 from probeaudit.embedded import EmbeddedServer
 from probeaudit.errors import CancelledError, InputError, LimitError, ProbeAuditError, UnavailableError
 from probeaudit.wire import bearer, is_local, open_channel, own_errors
 
+Request = TypeVar("Request")
 Answer = TypeVar("Answer")
 
 _FIRST_CONTACT_SECONDS = 3
@@ -65,6 +67,10 @@ class Connection:
             stop=lambda state: stop_after_delay(self._patience)(state),
             reraise=True,
         )(once)
+
+    def ask(self, method: "grpc.UnaryUnaryMultiCallable[Request, Answer]", request: Request) -> Answer:
+        """Calls an RPC that takes one message and gives one."""
+        return self.call(lambda: method(request, metadata=self.metadata))
 
     def close(self) -> None:
         self.channel.close()

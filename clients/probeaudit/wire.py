@@ -11,6 +11,7 @@ from google.protobuf.message import Message
 from grpc_status import rpc_status
 
 from probeaudit.errors import InputError, from_failure
+from probeaudit.packing import packed
 from probeaudit.tensors import PIECE_BYTES
 from probeaudit.v1.failure_pb2 import Failure
 
@@ -21,6 +22,8 @@ MESSAGE_OPTIONS = [
     ("grpc.max_send_message_length", MESSAGE_BYTES),
     ("grpc.max_receive_message_length", MESSAGE_BYTES),
 ]
+
+_FRAMING_BYTES = 8
 
 Item = TypeVar("Item", bound=Message)
 
@@ -74,13 +77,4 @@ def own_errors() -> Iterator[None]:
 
 def batches(messages: Iterable[Item]) -> Iterator[list[Item]]:
     """Gathers messages into lists that each fit one streamed message."""
-    batch: list[Item] = []
-    size = 0
-    for message in messages:
-        if batch and size + message.ByteSize() > PIECE_BYTES:
-            yield batch
-            batch, size = [], 0
-        batch.append(message)
-        size += message.ByteSize() + 8
-    if batch:
-        yield batch
+    return packed(((message, message.ByteSize() + _FRAMING_BYTES) for message in messages), PIECE_BYTES)

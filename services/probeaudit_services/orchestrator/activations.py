@@ -8,6 +8,8 @@ from prometheus_client import Counter
 
 from probeaudit import tensors
 from probeaudit.errors import InputError, ProbeAuditError, rows_from
+from probeaudit.layers import check_layer
+from probeaudit.packing import packed
 from probeaudit.tensors import Floats
 from probeaudit.v1.extraction_pb2 import AlignedSite, AlignSitesRequest, ExtractRequest, Site
 from probeaudit.v1.model_pb2 import POOLING_MEAN, ModelRef, Pooling, Prompting
@@ -51,11 +53,7 @@ class Activations:
         # From here on the weights cannot change, even if the hub's branch moves.
         self._ref = ModelRef(name=model.name, revision=self.model.weights, dtype=self.model.dtype)
         self.layers = sorted(set(layers or range(self.model.blocks + 1)))
-        if self.layers[-1] > self.model.blocks:
-            raise InputError(
-                f"the model has no layer {self.layers[-1]}. Choose from 0 to {self.model.blocks}."
-            )
-
+        check_layer(self.layers[-1], self.model.blocks)
         self.aligned: list[AlignedSite] = []
         for batch in batches(sites):
             request = AlignSitesRequest(model=self._ref, prompting=prompting, sites=batch)
@@ -131,23 +129,17 @@ class Activations:
         for key in sorted(keys, key=lambda key: (-self._tokens(key), key)):
             by_text[self._sites[self._row_of[key]].text].append(key)
 
-        chunk: list[bytes] = []
-        fullness = 0.0
-        for text, sites in by_text.items():
-            site_bytes = max(4 * len(self.layers) * self.model.width, len(text.encode()))
-            most = min(_CHUNK_SITES, max(1, _CHUNK_BYTES // site_bytes))
-            for at in range(0, len(sites), most):
-                part = sites[at : at + most]
-                share = max(
-                    len(part) / most, self._tokens(part[0]) / (_CHUNK_BATCHES * self.model.batch_tokens)
-                )
-                if chunk and fullness + share > 1:
-                    yield chunk
-                    chunk, fullness = [], 0
-                chunk += part
-                fullness += share
-        if chunk:
-            yield chunk
+        def parts() -> Iterator[tuple[list[bytes], float]]:
+            """Some of one text's sites, and the share of a chunk that they take."""
+            for text, sites in by_text.items():
+                site_bytes = max(4 * len(self.layers) * self.model.width, len(text.encode()))
+                most = min(_CHUNK_SITES, max(1, _CHUNK_BYTES // site_bytes))
+                for at in range(0, len(sites), most):
+                    part = sites[at : at + most]
+                    tokens = self._tokens(part[0]) / (_CHUNK_BATCHES * self.model.batch_tokens)
+                    yield part, max(len(part) / most, tokens)
+
+        return ([key for part in chunk for key in part] for chunk in packed(parts(), 1))
 
     def _tokens(self, key: bytes) -> int:
         return self.aligned[self._row_of[key]].tokens

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from probeaudit.errors import InputError
+from probeaudit.packing import packed
 from probeaudit_services.models.network import Network, block_input
 from probeaudit_services.patching.attention import KeysAndValues, Tail, attending
 from probeaudit_services.patching.pairs import Input, Positions
@@ -91,16 +92,7 @@ class Passes:
             return kind(index), len(patches[index].trace.input.ids), self._start(patches[index])
 
         for _, indices in groupby(sorted(range(len(patches)), key=order), kind):
-            batch: list[int] = []
-            used = 0
-            for index in indices:
-                size = self._size(patches[index])
-                if batch and used + size > self._budget:
-                    yield batch
-                    batch, used = [], 0
-                batch.append(index)
-                used += size
-            yield batch
+            yield from packed(((index, self._size(patches[index])) for index in indices), self._budget)
 
     def _size(self, patch: Patch) -> int:
         """In tokens. The reused keys, and the logits of a whole vocabulary, take memory too."""

@@ -9,6 +9,7 @@ import torch
 
 from probeaudit import tensors
 from probeaudit.errors import InputError, ProbeAuditError
+from probeaudit.layers import check_layer
 from probeaudit.v1.patching_pb2 import PatchRequest, PatchResponse, SweepRequest, SweepResponse
 from probeaudit_services.models.model import Model
 from probeaudit_services.models.network import Network, is_out_of_memory
@@ -25,7 +26,7 @@ def patch(shelf: ModelShelf, request: PatchRequest) -> PatchResponse:
     model = shelf.resolve(request.model)
     position = request.position if request.HasField("position") else None
     pairs = Aligner(model, request.prompting).pairs(request.pairs, position=position, sweep=False)
-    _check_layer(model, request.layer)
+    check_layer(request.layer, model.architecture.blocks)
     work = partial(site_effects, layer=request.layer, seed=request.seed, subspace=_subspace(model, request))
     rounds = _Rounds(shelf, model)
     results = rounds.run(pairs, work)
@@ -46,7 +47,7 @@ def patch(shelf: ModelShelf, request: PatchRequest) -> PatchResponse:
 def sweep(shelf: ModelShelf, request: SweepRequest) -> SweepResponse:
     model, cells = shelf.resolve(request.model), list(request.cells)
     pairs = Aligner(model, request.prompting).pairs(request.pairs, position=None, sweep=True)
-    _check_layer(model, max((cell.layer for cell in cells), default=0))
+    check_layer(max((cell.layer for cell in cells), default=0), model.architecture.blocks)
     furthest = max((cell.position for cell in cells), default=0)
     for row, pair in enumerate(pairs):
         if furthest >= len(pair.clean.prompt):
@@ -103,11 +104,6 @@ class _Rounds:
         while len(results) < len(pairs):
             self._shelf.run(self._model, advance)
         return results
-
-
-def _check_layer(model: Model, layer: int) -> None:
-    if layer > model.architecture.blocks:
-        raise InputError(f"the model has no layer {layer}; choose from 0 to {model.architecture.blocks}")
 
 
 def _subspace(model: Model, request: PatchRequest) -> torch.Tensor | None:

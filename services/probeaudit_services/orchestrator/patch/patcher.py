@@ -7,6 +7,8 @@ import numpy as np
 from probeaudit import tensors
 from probeaudit.claims.metrics import Reals
 from probeaudit.errors import InputError, rows_from
+from probeaudit.layers import check_layer
+from probeaudit.packing import packed
 from probeaudit.tensors import Floats
 from probeaudit.v1 import patching_pb2 as patching
 from probeaudit.v1.model_pb2 import ModelRef
@@ -63,8 +65,7 @@ class Patcher:
         self._chunk_tokens = _CHUNK_BATCHES * self.model.batch_tokens
 
     def check_layer(self, layer: int) -> None:
-        if layer > self.model.blocks:
-            raise InputError(f"the model has no layer {layer}. Choose from 0 to {self.model.blocks}.")
+        check_layer(layer, self.model.blocks)
 
     def check_sweep_size(self, cells: int) -> None:
         if (size := len(self._pairs) * cells) > MOST_EFFECTS:
@@ -176,14 +177,4 @@ def first_difference(pair: patching.AlignedPair) -> int:
 
 
 def _packed(costs: dict[int, float], room: float) -> Iterator[list[int]]:
-    """Runs of keys whose costs fit the room, or single ones that do not."""
-    chunk: list[int] = []
-    used = 0.0
-    for key, cost in costs.items():
-        if chunk and (used + cost > room or len(chunk) == _CHUNK_ITEMS):
-            yield chunk
-            chunk, used = [], 0
-        chunk.append(key)
-        used += cost
-    if chunk:
-        yield chunk
+    return packed(costs.items(), room, most=_CHUNK_ITEMS)

@@ -13,6 +13,7 @@ from probeaudit.claims import columns
 from probeaudit.claims.evidence import Evidence
 from probeaudit.claims.guesses import Truth
 from probeaudit.claims.metrics import Ints
+from probeaudit.layers import named_layers
 from probeaudit.requests import plan_of
 from probeaudit.v1.fitting_pb2 import SplitFit, Task, TaskFit
 from probeaudit.v1.probing_pb2 import FitProbesResponse, ProbePlan
@@ -47,7 +48,7 @@ class Fitting:
     def choose_layers(self, fits: Sequence[Mapping[int, TaskFit]], degenerate: set[int]) -> None:
         """`fits` has every layer's, for each seed."""
         probe, (first, *repeats) = self.study.probe, fits
-        candidates = [probe.layer] if probe.HasField("layer") else list(probe.layers or first)
+        candidates = named_layers(probe) or list(first)
         usable = [layer for layer in candidates if layer not in degenerate] or candidates
         chosen = self._choose(columns.PROBE, {layer: first[layer] for layer in usable})
         for fold, layer, fit in zip(self.run.folds, chosen, self.columns[columns.PROBE], strict=True):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from probeaudit.claims import columns
 from probeaudit.errors import InputError
+from probeaudit.layers import named_layers
 from probeaudit.requests import site_of
 from probeaudit.studies import model_of, prompting_of
 from probeaudit.v1.claim_pb2 import KIND_RENAMING, KIND_TRANSFER
@@ -36,7 +37,7 @@ class Probed:
 
 def run_probe_study(backend: Backend, job: Job, study: Study, sheets: Sequence[Sheet]) -> Probed:
     probe, probed = study.probe, Probed()
-    asked = [probe.layer] if probe.HasField("layer") else list(probe.layers)
+    asked = named_layers(probe)
     for sheet in sheets:
         checked = job.begin("check", 1)
         with (
