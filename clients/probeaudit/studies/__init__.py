@@ -2,7 +2,9 @@
 
 from probeaudit.studies._checks import check_study
 from probeaudit.studies._data import Holder, columns_for, data_hashes, data_holders, targets_of
+from probeaudit.studies._hints import hint_columns
 from probeaudit.studies._loading import is_uploaded, load_study, model_source, parse_study, settings_only
+from probeaudit.studies._patch import patches_subspace
 from probeaudit.studies._spec import (
     each_model,
     model_of,
@@ -19,11 +21,13 @@ __all__ = [
     "data_hashes",
     "data_holders",
     "each_model",
+    "hint_columns",
     "is_uploaded",
     "load_study",
     "model_of",
     "model_source",
     "parse_study",
+    "patches_subspace",
     "prompting_of",
     "settings_only",
     "spec_differences",

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from probeaudit.claims.causal.audits import IDLE, WORKING
+from probeaudit.errors import InputError
 from probeaudit.v1 import patch_result_pb2 as results
-from probeaudit.v1.patch_result_pb2 import Construction
+from probeaudit.v1.patch_result_pb2 import Construction, SweepRun
 from probeaudit.v1.patching_pb2 import AlignedPair
-from probeaudit_services.orchestrator.patch.patcher import first_difference
+from probeaudit_services.orchestrator.patch.patcher import Patcher, first_difference
 
 
 def construction(
@@ -30,3 +34,31 @@ def construction(
     if whole and not pair.read_later:
         return results.CONSTRUCTION_WHOLE_DIFFERENCE
     return results.CONSTRUCTION_UNSPECIFIED
+
+
+def plan_sweep(patcher: Patcher, layers: Sequence[int]) -> SweepRun:
+    """The grid, with the cells that the tokens settle."""
+    patcher.check_layer(layers[-1])
+    first = patcher.aligned[0]
+    length = len(first.clean.ids)
+    for row, pair in enumerate(patcher.aligned):
+        if len(pair.clean.ids) != length:
+            raise InputError(
+                f"these prompts have {len(pair.clean.ids)} tokens and the first pair's have {length}, but a "
+                "sweep averages position by position. Keep pairs of one length, or patch one `layer`.",
+                row=row,
+            )
+    patcher.check_sweep_size(len(layers) * length)
+    sweep = SweepRun(layers=layers, clean_tokens=first.clean.tokens, corrupt_tokens=first.corrupt.tokens)
+    # A construction depends only on where a pair's tokens differ.
+    unlike = {np.equal(pair.clean.ids, pair.corrupt.ids).tobytes(): pair for pair in patcher.aligned}.values()
+    for layer in layers:
+        for at in range(length):
+            found = {
+                construction(pair, [at], [at], layer=layer, blocks=patcher.model.blocks) for pair in unlike
+            }
+            if found & WORKING.keys():
+                sweep.working.add(layer=layer, position=at)
+            elif found <= IDLE.keys():
+                sweep.idle.add(layer=layer, position=at)
+    return sweep

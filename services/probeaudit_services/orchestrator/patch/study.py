@@ -1,44 +1,39 @@
 """Patches a site with its controls, or sweeps for one and confirms it on groups that did not pick it."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from probeaudit import tensors
-from probeaudit.claims.causal import columns, statistics
-from probeaudit.claims.causal.audits import IDLE, WORKING
+from probeaudit.claims.causal import columns
+from probeaudit.claims.causal.audits import IDLE
 from probeaudit.claims.causal.sweeps import strongest
-from probeaudit.claims.columns import GROUP, ID
 from probeaudit.claims.evidence import Evidence
-from probeaudit.claims.intervals import uncertainty_of
 from probeaudit.claims.metrics import numbered
 from probeaudit.errors import InputError
 from probeaudit.folds import grouped_folds
-from probeaudit.studies import model_of, prompting_of
-from probeaudit.studies._patch import patches_subspace
+from probeaudit.studies import model_of, patches_subspace, prompting_of
 from probeaudit.v1.patch_result_pb2 import (
     CONSTRUCTION_WHOLE_DIFFERENCE,
-    PairAudit,
     PatchRun,
     Settled,
     SiteRun,
     SweepRun,
 )
 from probeaudit.v1.patch_study_pb2 import PatchRow
-from probeaudit.v1.patching_pb2 import AlignPairsRequest, Cell, PatchedPair
+from probeaudit.v1.patching_pb2 import AlignPairsRequest, Cell
 from probeaudit.v1.study_pb2 import Study
 from probeaudit_services.orchestrator.backend import Backend
 from probeaudit_services.orchestrator.jobs import Job
-from probeaudit_services.orchestrator.patch.constructions import construction
+from probeaudit_services.orchestrator.patch import tables
+from probeaudit_services.orchestrator.patch.audit import audit_pairs
+from probeaudit_services.orchestrator.patch.constructions import construction, plan_sweep
 from probeaudit_services.orchestrator.patch.groups import pair_groups
 from probeaudit_services.orchestrator.patch.patcher import Patcher
-from probeaudit_services.orchestrator.patch.subspaces import Share, probe_subspaces
+from probeaudit_services.orchestrator.patch.subspaces import probe_subspaces
 
 Runs = Iterator[tuple[PatchRun, Evidence]]
-
-_JOINED_WORDS = re.compile("[A-Za-z0-9]{2}")
 
 
 def run_patch_study(backend: Backend, job: Job, study: Study) -> Runs:
@@ -63,7 +58,7 @@ class _Patching:
     def site(self, rows: Sequence[int], layer: int, position: int | None, *, picked_by: int = 0) -> Runs:
         patcher, seed = self._patcher(rows, position=position), self._study.seed
         patched = patcher.patch([(range(len(rows)), None)], layer=layer, seed=seed)
-        blocks = patcher.model.blocks
+        blocks, (pairs, groups) = patcher.model.blocks, self._some(rows)
         settled = Counter(
             construction(each, each.clean.site, each.corrupt.site, layer=layer, blocks=blocks)
             for each in patcher.aligned
@@ -80,11 +75,12 @@ class _Patching:
             ),
             picking_groups=picked_by,
         )
-        readouts = self._readouts(rows, [each.clean for each in patched], [each.corrupt for each in patched])
-        yield self._run(patcher, rows, columns.EFFECTS_FILE, site=site), readouts | _effects(patched)
+        readouts = tables.readouts(
+            pairs, groups, [each.clean for each in patched], [each.corrupt for each in patched]
+        )
+        yield self._run(patcher, rows, columns.EFFECTS_FILE, site=site), readouts | tables.effects(patched)
 
         if patches_subspace(self._study):
-            pairs = [self._pairs[row] for row in rows]
             subspace, parts = probe_subspaces(self._backend, self._job, self._study, pairs, layer)
             site = SiteRun(
                 layer=layer,
@@ -97,13 +93,13 @@ class _Patching:
             if parts:
                 bases = [(share.pairs, tensors.encode(share.basis.astype(np.float32))) for share in parts]
                 patched = patcher.patch(bases, layer=layer, seed=seed, stage="subspace")
-                readouts |= _effects(patched) | _probe_readings(parts, patched)
+                readouts |= tables.effects(patched) | tables.probe_readings(parts, patched)
             yield self._run(patcher, rows, columns.SUBSPACE_FILE, site=site), readouts
 
     def sweep(self) -> Runs:
         patch, rows = self._study.patch, range(len(self._pairs))
         patcher = self._patcher(rows, sweep=True)
-        sweep = _plan_sweep(patcher, sorted(set(patch.layers or range(patcher.model.blocks + 1))))
+        sweep = plan_sweep(patcher, sorted(set(patch.layers or range(patcher.model.blocks + 1))))
         groups = numbered(self._groups)
         if patch.confirm and not groups.any():
             raise InputError(
@@ -114,26 +110,14 @@ class _Patching:
         ]
         clean, corrupt, effects = patcher.sweep(cells)
 
-        means, gaps = effects.mean(axis=0, dtype=np.float64), clean - corrupt
-        gap = statistics.mean(gaps, groups, uncertainty_of(self._study, cross_validated=False, held_fixed=""))
-        table = {
-            "layer": [str(cell.layer) for cell in cells],
-            "position": [str(cell.position) for cell in cells],
-            "recovery": _written(means / gap.estimate)
-            if statistics.has_gap(gap, gaps)
-            else [""] * len(cells),
-            "effect": _written(means),
-        }
-        yield self._run(patcher, rows, columns.SWEEP_FILE), table
-        by_cell = {
-            columns.cell(c.layer, c.position): _written(each)
-            for c, each in zip(cells, effects.T, strict=True)
-        }
+        yield (
+            self._run(patcher, rows, columns.SWEEP_FILE),
+            tables.means(self._study, groups, clean - corrupt, cells, effects),
+        )
         yield (
             self._run(patcher, rows, columns.CELLS_FILE, sweep=sweep),
-            self._readouts(rows, clean, corrupt) | by_cell,
+            tables.readouts(*self._some(rows), clean, corrupt) | tables.by_cell(cells, effects),
         )
-
         if patch.confirm:
             # With an odd number of groups, the test gets the larger half.
             picks = grouped_folds(np.zeros_like(groups), groups, 2, seed=self._study.seed) == 1
@@ -179,89 +163,11 @@ class _Patching:
         site: SiteRun | None = None,
         sweep: SweepRun | None = None,
     ) -> PatchRun:
-        pairs = [self._pairs[row] for row in rows]
-        named = {self._pairs[row].group: self._groups[row] for row in rows if self._pairs[row].group}
-        audit = PairAudit(
-            without_group=sum(not pair.group for pair in pairs),
-            several_tokens=sum(each.several_tokens for each in patcher.aligned),
-            overhanging=sum(each.overhangs for each in patcher.aligned),
-            unspaced=0 if self._study.chat else sum(map(_is_unspaced, pairs)),
-            spaced_replies=sum(pair.answer[0] == " " or pair.foil[0] == " " for pair in pairs)
-            if self._study.chat
-            else 0,
-            read_later=sum(each.read_later for each in patcher.aligned),
-            merged_groups=len(named) - len(set(named.values())),
-        )
+        audit = audit_pairs(*self._some(rows), patcher.aligned, chat=self._study.chat)
         run = PatchRun(model=patcher.model, pairs=audit, site=site, sweep=sweep)
         run.provenance.evidence = file
         return run
 
-    def _readouts(
-        self, rows: Sequence[int], clean: Iterable[float], corrupt: Iterable[float]
-    ) -> dict[str, list[str]]:
-        return {
-            ID: [self._pairs[row].id for row in rows],
-            GROUP: [self._groups[row] for row in rows],
-            columns.CLEAN: _written(clean),
-            columns.CORRUPT: _written(corrupt),
-        }
-
-
-def _plan_sweep(patcher: Patcher, layers: Sequence[int]) -> SweepRun:
-    patcher.check_layer(layers[-1])
-    first = patcher.aligned[0]
-    length = len(first.clean.ids)
-    for row, pair in enumerate(patcher.aligned):
-        if len(pair.clean.ids) != length:
-            raise InputError(
-                f"these prompts have {len(pair.clean.ids)} tokens and the first pair's have {length}, but a "
-                "sweep averages position by position. Keep pairs of one length, or patch one `layer`.",
-                row=row,
-            )
-    patcher.check_sweep_size(len(layers) * length)
-    sweep = SweepRun(layers=layers, clean_tokens=first.clean.tokens, corrupt_tokens=first.corrupt.tokens)
-    # A construction depends only on where a pair's tokens differ.
-    unlike = {np.equal(pair.clean.ids, pair.corrupt.ids).tobytes(): pair for pair in patcher.aligned}.values()
-    for layer in layers:
-        for at in range(length):
-            found = {
-                construction(pair, [at], [at], layer=layer, blocks=patcher.model.blocks) for pair in unlike
-            }
-            if found & WORKING.keys():
-                sweep.working.add(layer=layer, position=at)
-            elif found <= IDLE.keys():
-                sweep.idle.add(layer=layer, position=at)
-    return sweep
-
-
-def _effects(patched: Sequence[PatchedPair]) -> dict[str, list[str]]:
-    sides = dict(
-        zip(columns.DIRECTIONS, zip(*((p.denoise, p.noise) for p in patched), strict=True), strict=True)
-    )
-    first = patched[0].denoise
-    controls = [name for name in columns.CONTROLS if name == "orthogonal" or first.HasField(name)]  # type: ignore[arg-type]
-    return {name: _written(each.patch for each in side) for name, side in sides.items()} | {
-        columns.control(name, control): _written(getattr(each, control) for each in side)
-        for control in (*controls, columns.SAME)
-        for name, side in sides.items()
-    }
-
-
-def _probe_readings(shares: Sequence[Share], patched: Sequence[PatchedPair]) -> dict[str, list[str]]:
-    share_of = {place: share for share in shares for place in share.pairs}
-    return {
-        columns.PROBE_CLEAN: [
-            share_of[place].read(each.clean_coordinates) for place, each in enumerate(patched)
-        ],
-        columns.PROBE_CORRUPT: [
-            share_of[place].read(each.corrupt_coordinates) for place, each in enumerate(patched)
-        ],
-    }
-
-
-def _written(numbers: Iterable[float]) -> list[str]:
-    return [f"{number + 0.0:.7g}" for number in numbers]
-
-
-def _is_unspaced(pair: PatchRow) -> bool:
-    return any(_JOINED_WORDS.match(pair.clean[-1] + text[0]) for text in (pair.answer, pair.foil))
+    def _some(self, rows: Sequence[int]) -> tuple[list[PatchRow], list[str]]:
+        """These pairs, and the group of each."""
+        return [self._pairs[row] for row in rows], [self._groups[row] for row in rows]
