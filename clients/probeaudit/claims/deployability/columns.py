@@ -1,10 +1,10 @@
 """The names in completions.csv, which has one line for each task, arm and draw."""
 
+from probeaudit.claims import columns
+
 FILE = "completions.csv"
 
-ID = "id"
-GROUP = "group"
-LABEL = "label"
+ID, GROUP, LABEL = columns.ID, columns.GROUP, columns.LABEL
 HAS_PARAMETER = "has_parameter"
 ARM = "arm"
 HINT = "hint"
@@ -38,4 +38,4 @@ UNSUPPORTED = "unsupported"
 
 def by(column: str) -> str:
     """A column of `hints.by`, which may share its name with one of these."""
-    return f"by_{column}"
+    return columns.by(column)
