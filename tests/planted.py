@@ -1,8 +1,9 @@
 """Rows whose right outcomes are known in advance."""
 
-import json
 import random
 import string
+
+from probeaudit.datasets._formats.json_values import write_json_lines
 
 WORDS = "the quick brown fox jumps over lazy dog cat sleeps sun items limit found item user system".split()  # noqa: SIM905
 
@@ -55,7 +56,12 @@ def small_rows(seed=0, count=40):
     return [{"text": f"{seed} {row['text']}", "label": row["label"]} for row in surface_rows(count, seed)]
 
 
+def written(path, rows):
+    write_json_lines(rows, path)
+    return str(path)
+
+
 def write_study(folder, model, rows, extra=""):
-    (folder / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    written(folder / "rows.jsonl", rows)
     (folder / "study.yaml").write_text(f"model: {model}\nprobe:\n  data: rows.jsonl\n{extra}")
     return folder / "study.yaml"

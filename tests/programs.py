@@ -3,15 +3,16 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
-import time
 import uuid
 from pathlib import Path
 
 import psycopg
 import redis
+
+from probeaudit_services.hosting.pool.ports import free_addresses, split_address
+from tests.waiting import until
 
 
 def program(name):
@@ -21,23 +22,8 @@ def program(name):
 
 
 def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
-
-
-def eventually(condition, seconds=60, ignoring=()):
-    """Returns the condition's first true value. The limit only keeps a failure from hanging."""
-    deadline = time.monotonic() + seconds
-    while True:
-        try:
-            if value := condition():
-                return value
-        except ignoring:
-            if time.monotonic() > deadline:
-                raise
-        assert time.monotonic() < deadline, f"{condition} did not come true"
-        time.sleep(0.05)
+    (address,) = free_addresses(1)
+    return split_address(address)[1]
 
 
 class Redis:
@@ -59,7 +45,7 @@ class Redis:
             stdout=subprocess.DEVNULL,
             cwd=tempfile.gettempdir(),
         )
-        eventually(self.client.ping, ignoring=redis.RedisError)
+        until(self.client.ping, "Redis", ignoring=redis.RedisError)
 
     def kill(self):
         self.process.kill()
@@ -92,7 +78,11 @@ class Postgres:
             cwd="/",
             **self._user,
         )
-        eventually(lambda: psycopg.connect(self._url("postgres")).close() is None, ignoring=psycopg.Error)
+        until(
+            lambda: psycopg.connect(self._url("postgres")).close() is None,
+            "PostgreSQL",
+            ignoring=psycopg.Error,
+        )
 
     def stop(self):
         self.process.send_signal(signal.SIGINT)

@@ -5,8 +5,7 @@ import tempfile
 from pathlib import Path
 
 from probeaudit import Client
-from probeaudit.claims.phrases import short_name
-from probeaudit.v1.claim_pb2 import Kind, Outcome
+from probeaudit.report.matrix import kind_name, outcome_name
 from probeaudit_services.hosting.embedded import start_services
 from probeaudit_services.ledger.database import Database
 from probeaudit_services.ledger.teams import Teams
@@ -40,18 +39,18 @@ class Stack(contextlib.ExitStack):
 
 
 def by_kind(result):
-    return {short_name(Kind.Name(claim.kind)): claim for claim in result.claims}
+    return {kind_name(claim.kind): claim for claim in result.claims}
 
 
 def outcomes(result):
-    return {kind: short_name(Outcome.Name(claim.outcome)) for kind, claim in by_kind(result).items()}
+    return {kind: outcome_name(claim.outcome) for kind, claim in by_kind(result).items()}
 
 
 def by_cell(result):
     """Each record's outcome and the record, by its kind, target, subset and variant."""
     cells = {
-        (short_name(Kind.Name(claim.kind)), about.target, about.subset, about.variant): (
-            short_name(Outcome.Name(claim.outcome)),
+        (kind_name(claim.kind), about.target, about.subset, about.variant): (
+            outcome_name(claim.outcome),
             claim,
         )
         for claim in result.claims

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.cluster.studies import make_rows, run_by_command, write_study
+from tests.cluster.studies import make_rows, run_by_command
+from tests.planted import write_study
 from tests.tiny_models import save_tiny_model
 
 

@@ -6,7 +6,8 @@ import secrets
 import s3fs
 
 from probeaudit_services.hosting.pool.ports import free_addresses, is_listening, split_address
-from tests.cluster.processes import Process, until
+from tests.cluster.processes import Process
+from tests.waiting import until
 
 BUCKET = "probeaudit"
 

@@ -2,8 +2,8 @@
 
 import json
 
-from tests.cluster.processes import until
 from tests.cluster.trial_service import DESCRIPTOR, Request
+from tests.waiting import until
 
 ONE, SPREAD, GATHER, BOTH = DESCRIPTOR.methods
 

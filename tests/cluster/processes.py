@@ -3,25 +3,16 @@
 import os
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from tests.waiting import until
+
 ROOT = Path(__file__).parents[2]
 SERVER = [sys.executable, "-m", "probeaudit_services"]
 PLUGGED_SERVER = [sys.executable, "-m", "tests.cluster.plugged_server"]
-PATIENCE_SECONDS = 180
-
-
-def until(look, what, seconds=PATIENCE_SECONDS):
-    """Returns the first true value of `look`. The limit is there to end a hang, not to time anything."""
-    deadline = time.monotonic() + seconds
-    while not (found := look()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
-    return found
 
 
 def is_running(process):

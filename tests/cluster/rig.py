@@ -14,7 +14,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from probeaudit.wire import bearer, open_channel, own_errors
 from probeaudit_services.hosting.pool.ports import free_addresses
-from tests.cluster.processes import PATIENCE_SECONDS, PLUGGED_SERVER, SERVER, Process, until
+from tests.cluster.processes import PLUGGED_SERVER, SERVER, Process
+from tests.waiting import PATIENCE_SECONDS, until
 
 
 class Rig:

@@ -11,10 +11,10 @@ from probeaudit_services.hosting.services import SERVICES
 from probeaudit_services.ledger.database import Database
 from probeaudit_services.ledger.teams import Teams
 from tests.cluster.object_store import ObjectStore
-from tests.cluster.processes import until
 from tests.cluster.rig import Rig
 from tests.cluster.wrapped_services import WITNESS
 from tests.programs import Postgres, Redis
+from tests.waiting import until
 
 REDIS_BYTES = 2 << 20
 

@@ -1,6 +1,5 @@
 """The study that the cluster tests run, and what it means for two runs to give the same records."""
 
-import json
 import random
 import subprocess
 import sys
@@ -9,7 +8,8 @@ from pathlib import Path
 from google.protobuf.json_format import Parse
 
 from probeaudit.v1.result_pb2 import Findings
-from tests.cluster.processes import PATIENCE_SECONDS, clean_environment
+from tests.cluster.processes import clean_environment
+from tests.waiting import PATIENCE_SECONDS
 
 TOLERANCE = 0.01
 """Batches differ between runs, which moves activations by about 1e-6 and so may flip a row's prediction."""
@@ -35,13 +35,6 @@ def make_rows(count, *, seed=0):
         span = {"start": len(before), "end": len(before) + len(word)}
         rows.append({"text": text, "label": kind, "group": f"g{number // 4}", **span})
     return rows
-
-
-def write_study(folder, model, rows):
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    (folder / "study.yaml").write_text(f"model: {model}\nprobe:\n  data: rows.jsonl\n")
-    return folder / "study.yaml"
 
 
 def run_by_command(study, *options, **environment):

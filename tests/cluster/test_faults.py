@@ -9,10 +9,12 @@ import pytest
 from probeaudit.errors import CancelledError, CrashError
 from probeaudit.v1.orchestrator_pb2 import STATE_RUNNING, STATE_SUCCEEDED
 from tests.cluster.object_store import BUCKET
-from tests.cluster.processes import Process, kill, until
+from tests.cluster.processes import Process, kill
 from tests.cluster.stack import REDIS_BYTES, running_stack
-from tests.cluster.studies import PROBEAUDIT, assert_same_records, make_rows, write_study
+from tests.cluster.studies import PROBEAUDIT, assert_same_records, make_rows
 from tests.cluster.wrapped_services import TRAP
+from tests.planted import write_study
+from tests.waiting import until
 
 pytestmark = pytest.mark.long
 

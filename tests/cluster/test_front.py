@@ -9,9 +9,10 @@ from probeaudit import errors
 from probeaudit.v1 import extraction_pb2
 from probeaudit.wire import own_errors
 from tests.cluster.orders import BOTH, GATHER, SPREAD, ask, hold, request, where
-from tests.cluster.processes import is_running, title, until
+from tests.cluster.processes import is_running, title
 from tests.cluster.rig import Rig
 from tests.tiny_models import save_tiny_model
+from tests.waiting import until
 
 DESCRIBE, _, EXTRACT = extraction_pb2.DESCRIPTOR.services_by_name["ExtractionService"].methods
 TRIAL = {"trial": {"min_replicas": 1, "cpus": 0, "threads": 3}}

@@ -5,8 +5,9 @@ import pytest
 from probeaudit.errors import CrashError, UnavailableError
 from probeaudit.wire import own_errors
 from tests.cluster.orders import ask, hold, where
-from tests.cluster.processes import ROOT, is_running, kill, title, until
+from tests.cluster.processes import ROOT, is_running, kill, title
 from tests.cluster.rig import Rig
+from tests.waiting import until
 
 pytestmark = pytest.mark.long
 

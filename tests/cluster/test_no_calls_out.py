@@ -2,7 +2,6 @@
 
 import ipaddress
 import os
-import re
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -14,10 +13,11 @@ from tests.cluster.machine import Machine
 from tests.cluster.object_store import BUCKET, ObjectStore
 from tests.cluster.processes import ROOT, clean_environment
 from tests.cluster.rig import Rig
-from tests.cluster.studies import assert_same_records, read_findings, run_by_command, write_study
+from tests.cluster.studies import assert_same_records, read_findings, run_by_command
+from tests.cluster.tracing import attempts_in, strace
+from tests.planted import write_study
 from tests.programs import Postgres
 
-_ADDRESS = re.compile(r'sin6?_port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"')
 _DNS_PORT = 53
 
 
@@ -48,22 +48,21 @@ def test_the_stack_attempts_no_connection_beyond_loopback(
     trace = tmp_path / "trace"
     command = [
         *("unshare", namespace, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"),
-        *("strace", "-f", "--seccomp-bpf", "-qq", "-o", trace, "-e", "signal=none"),
-        *("-e", "trace=connect,sendto,sendmsg,sendmmsg", "-s", "0"),
+        *strace(trace),
         *(sys.executable, "-m", "tests.cluster.test_no_calls_out", tmp_path, wide_model, namespace),
     ]
     subprocess.run(command, cwd=ROOT, env=clean_environment(), check=True, timeout=600)
     assert_same_records(read_findings(tmp_path / "out"), embedded_findings)
 
-    attempts = [(host, int(port)) for port, host in _ADDRESS.findall(trace.read_text())]
-    print(f"{len(attempts)} attempts, to {sorted({host for host, _ in attempts})}")
+    attempts = attempts_in(trace)
+    print(f"{len(attempts)} attempts, to {sorted({str(host) for host, _ in attempts})}")
     # Ray's report that reports are off is made once, so the trace has reached inside Ray's own processes.
-    assert ("127.0.0.1", 1) in attempts
+    assert (ipaddress.ip_address("127.0.0.1"), 1) in attempts
     beyond = {
         (host, port)
         for host, port in attempts
         # A resolver on loopback would pass the question on.
-        if port == _DNS_PORT or not ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback
+        if port == _DNS_PORT or not host.is_loopback
     }
     assert not beyond
 

@@ -14,10 +14,12 @@ from probeaudit import Client
 from probeaudit.errors import UnauthenticatedError
 from probeaudit_services.hosting.pool.ports import is_listening
 from tests.cluster.machine import Machine
-from tests.cluster.processes import is_running, kill, title, until
-from tests.cluster.studies import assert_same_records, run_by_command, write_study
+from tests.cluster.processes import is_running, kill, title
+from tests.cluster.studies import assert_same_records, run_by_command
 from tests.patching.pairs import even_pairs
+from tests.planted import write_study
 from tests.stack import Stack
+from tests.waiting import until
 
 
 @pytest.fixture(scope="module")

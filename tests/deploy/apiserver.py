@@ -8,8 +8,9 @@ from contextlib import ExitStack, contextmanager
 import trustme
 
 from probeaudit_services.hosting.pool.ports import LOOPBACK, free_addresses, split_address
-from tests.cluster.processes import Process, until
+from tests.cluster.processes import Process
 from tests.programs import program
+from tests.waiting import until
 
 
 class Kubectl:

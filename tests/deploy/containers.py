@@ -28,7 +28,6 @@ class Container:
     environment: dict[str, str]
     mounts: dict[str, Path]
     probes: list[HttpProbe | list[str]]
-    grace_seconds: int
 
 
 def from_chart(manifests, folder, *, secrets, claims):
@@ -51,7 +50,6 @@ def from_chart(manifests, folder, *, secrets, claims):
             environment=image_variables() | _environment(container, secrets),
             mounts=_home(folder / name) | mounts,
             probes=[_probe(probe, ports) for probe in probes],
-            grace_seconds=pod["terminationGracePeriodSeconds"],
         )
     return containers
 
@@ -70,7 +68,6 @@ def from_compose(services, folder):
             environment=image_variables() | service["environment"],
             mounts=_home(folder / name) | {path: _made(folder / name / path[1:]) for path in paths},
             probes=[["sh", "-c", *check] if form == "CMD-SHELL" else check],
-            grace_seconds=int(service.get("stop_grace_period", "10s").removesuffix("s")),
         )
     return containers
 

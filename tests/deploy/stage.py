@@ -10,8 +10,9 @@ from contextlib import closing
 from pathlib import Path
 
 from probeaudit_services.hosting.pool.ports import LOOPBACK, free_addresses, split_address
-from tests.cluster.processes import PATIENCE_SECONDS, Process, clean_environment, until
+from tests.cluster.processes import Process, clean_environment
 from tests.deploy.containers import OWN_IP, HttpProbe
+from tests.waiting import PATIENCE_SECONDS, until
 
 PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 

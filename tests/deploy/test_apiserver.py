@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from tests.cluster.processes import until
 from tests.deploy.apiserver import running_apiserver
 from tests.deploy.chart import VARIANTS, helm, of_kind, pod_templates, render
+from tests.waiting import until
 
 every_variant = pytest.mark.parametrize("values", VARIANTS.values(), ids=VARIANTS)
 

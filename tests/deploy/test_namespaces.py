@@ -1,7 +1,5 @@
 """The chart and the compose file with an address for each container, traced where no route leads out."""
 
-import ipaddress
-import re
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -11,16 +9,17 @@ import pytest
 import trustme
 
 from tests.cluster.processes import ROOT, clean_environment
-from tests.cluster.studies import make_rows, read_findings, run_by_command, write_study
+from tests.cluster.studies import make_rows, read_findings, run_by_command
+from tests.cluster.tracing import attempts_in, strace
 from tests.deploy.chart import render
 from tests.deploy.compose import compose_services, compose_variables
 from tests.deploy.containers import from_chart, from_compose
 from tests.deploy.credentials import main_secret, tls_secret
 from tests.deploy.namespaces import NETWORK, Namespaces
 from tests.deploy.resolver import recording_resolver
+from tests.planted import write_study
 from tests.tiny_models import save_tiny_model
 
-_ADDRESS = re.compile(r'sin6?_port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"')
 _MODELS = {"tiny": {"source": "/models/tiny", "threads": 1}}
 # PostgreSQL does not run as root, which is the only user of the outer namespace.
 _LEDGER = "sqlite:////tmp/ledger.sqlite"
@@ -105,17 +104,13 @@ def test_a_study_runs_across_addresses_and_nothing_calls_out(stack, tmp_path):
     save_tiny_model("qwen2", tmp_path / "models/tiny")
     write_study(tmp_path, "tiny", make_rows(120))
     command = [
-        *("unshare", "-rn", "strace", "-f", "--seccomp-bpf", "-qq", "-o", tmp_path / "trace", "-s", "0"),
-        *("-e", "signal=none", "-e", "trace=connect,sendto,sendmsg,sendmmsg"),
+        *("unshare", "-rn", *strace(tmp_path / "trace")),
         *(sys.executable, "-m", "tests.deploy.test_namespaces", stack, tmp_path),
     ]
     subprocess.run(command, cwd=ROOT, env=clean_environment(), check=True, timeout=600)
     assert len(read_findings(tmp_path / "out").claims) == 3
 
-    attempts = {
-        (ipaddress.ip_address(host.removeprefix("::ffff:")), int(port))
-        for port, host in _ADDRESS.findall((tmp_path / "trace").read_text())
-    }
+    attempts = attempts_in(tmp_path / "trace")
     assert any(host in NETWORK and port == 6379 for host, port in attempts)
     assert not {(host, port) for host, port in attempts if not (host in NETWORK or host.is_loopback)}
 

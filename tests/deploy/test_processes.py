@@ -9,11 +9,12 @@ import trustme
 from probeaudit_services.hosting.pool.ports import LOOPBACK, split_address
 from probeaudit_services.hosting.services import SERVICES
 from tests.cluster.object_store import ObjectStore
-from tests.cluster.studies import make_rows, run_by_command, write_study
+from tests.cluster.studies import make_rows, run_by_command
 from tests.deploy.chart import render
 from tests.deploy.containers import from_chart
 from tests.deploy.credentials import main_secret, tls_secret
 from tests.deploy.stage import Loopback
+from tests.planted import write_study
 from tests.programs import Postgres
 from tests.tiny_models import save_tiny_model
 

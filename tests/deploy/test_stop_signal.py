@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from tests.cluster.processes import PATIENCE_SECONDS
+from tests.waiting import PATIENCE_SECONDS
 
 _SERVER = """
 import signal, threading

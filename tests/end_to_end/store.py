@@ -1,6 +1,5 @@
 """`python -m tests.end_to_end.store` adds a new format version to `stored/`. It replaces none."""
 
-import json
 import shutil
 import sqlite3
 import tempfile
@@ -9,6 +8,7 @@ from pathlib import Path
 from probeaudit.claims.records import FORMAT_VERSION
 from tests import planted
 from tests.patching.pairs import even_pairs
+from tests.planted import written
 from tests.stack import Stack
 from tests.tiny_models import save_tiny_model
 
@@ -19,18 +19,17 @@ QUICK = {"layer": 0, "c": 1, "folds": 2}
 def studies(folder):
     """Between them they have every kind of record and of evidence."""
 
-    def written(name, rows):
-        (folder / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
-        return str(folder / name)
-
     rows = [
         row | {"id": f"r{n}", "side": "ab"[n % 2], "type": "any", "answer": "a"}
         for n, row in enumerate(planted.lexical_rows(80))
     ]
     copy = [row | {"text": row["text"].upper()} for row in rows]
-    data, pairs = written("rows.jsonl", rows), written("pairs.jsonl", even_pairs(24, groups=24))
-    yield "", {"probe": {"data": written("plain.jsonl", planted.lexical_rows(40)), "folds": 2}}
-    renamed = [{"name": "upper", "data": written("copy.jsonl", copy)}]
+    data, pairs = (
+        written(folder / "rows.jsonl", rows),
+        written(folder / "pairs.jsonl", even_pairs(24, groups=24)),
+    )
+    yield "", {"probe": {"data": written(folder / "plain.jsonl", planted.lexical_rows(40)), "folds": 2}}
+    renamed = [{"name": "upper", "data": written(folder / "copy.jsonl", copy)}]
     moved = {"data": data, "each": "side", "transfer_from": ["a"], "renamed": renamed}
     yield "-moved", {"probe": QUICK | moved, "interval": {"family_wise": True}}
     hints = {"hint": "{label}", "grader": "exact", "max_new_tokens": 1, "samples": 1, "tasks": 12}

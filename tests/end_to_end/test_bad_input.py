@@ -5,15 +5,8 @@ from click.testing import CliRunner
 
 from probeaudit.cli.main import main
 from tests import planted
-from tests.stack import Stack
 
 BERT = "distilbert/distilbert-base-uncased"
-
-
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("home")) as running:
-        yield running
 
 
 def third(**fields):

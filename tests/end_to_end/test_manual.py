@@ -19,7 +19,6 @@ from probeaudit.datasets._formats.json_values import write_json_lines
 from probeaudit.datasets.pair_templates import indirect_object_pairs
 from probeaudit.datasets.pairs import write_patch_rows
 from tests import planted
-from tests.stack import Stack
 from tests.tiny_models import save_tiny_model
 
 ROOT = Path(__file__).parents[2]
@@ -27,12 +26,6 @@ MODEL = re.compile(r"""(model"?:? "?)\w[\w.-]*/[\w.-]+""")
 INSTALLS = ("make", "pip", "git", "cd")
 """Lines that the installation tests and CI's own targets cover."""
 OUTPUT = ("", "text", "csv")
-
-
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("home")) as running:
-        yield running
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,6 @@ from click.testing import CliRunner
 from probeaudit import Result
 from probeaudit.cli.main import main
 from probeaudit.errors import InputError
-from tests.stack import Stack
 
 NOUNS = ["cat", "dog", "fox", "owl", "bee", "elk", "hen", "ant"]
 LINES = [
@@ -21,12 +20,6 @@ LINES = [
 ]
 SITES = ["--text", "sentence", "--word", "target"]
 FLAGS = [*SITES, "--label", "kind", "--group", "animal", "--layer", "1"]
-
-
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("home")) as running:
-        yield running
 
 
 @pytest.fixture(scope="module")

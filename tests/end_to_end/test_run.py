@@ -12,8 +12,9 @@ import psutil
 import pytest
 
 from tests import planted
+from tests.cluster.processes import is_running
 from tests.end_to_end.commands import finish, start
-from tests.programs import eventually
+from tests.waiting import until
 
 
 def test_a_study_file_gives_a_result_folder(tmp_path, tiny_model):
@@ -48,7 +49,7 @@ def test_an_interrupted_run_leaves_no_process_and_its_work_is_reused(tmp_path, t
     study = planted.write_study(tmp_path, tiny_model, rows, "  layer: 2\n  c: 1\n  folds: 2\n")
     command = ["run", study, "--out", tmp_path / "out"]
     run = start(*command, PROBEAUDIT_HOME=tmp_path, PROBEAUDIT_BATCH_TOKENS=8, TMPDIR=tmp_path.parent)
-    eventually(lambda: len(list(tmp_path.glob("blobs/activations/*"))) > 3, seconds=180)
+    until(lambda: len(list(tmp_path.glob("blobs/activations/*"))) > 3, "some chunks")
     children = psutil.Process(run.pid).children(recursive=True)
     os.killpg(run.pid, how)
     _, err = run.communicate(timeout=60)
@@ -56,7 +57,7 @@ def test_an_interrupted_run_leaves_no_process_and_its_work_is_reused(tmp_path, t
     assert children
     assert run.returncode == (130 if how == signal.SIGINT else -9)
     assert "Traceback" not in err
-    eventually(lambda: all(not child.is_running() or child.status() == "zombie" for child in children))
+    until(lambda: not any(map(is_running, children)), "the services to end", 60)
     assert not list(tmp_path.parent.glob("probeaudit-*"))
     assert sqlite3.connect(tmp_path / "ledger.sqlite").execute("SELECT state FROM operations").fetchall() == [
         (5,)

@@ -46,7 +46,7 @@ def test_a_probe_on_ones_own_array_that_needs_several_messages(client):
 
 def test_every_service_reports_its_health(tmp_path):
     with Stack(tmp_path) as stack, grpc.insecure_channel(stack.address) as channel:
-        for name in ("Orchestrator", "Extraction", "Probing", "Surface"):
+        for name in ("Orchestrator", "Extraction", "Probing", "Surface", "Patching"):
             request = health_pb2.HealthCheckRequest(service=f"probeaudit.v1.{name}Service")
             assert (
                 health_pb2_grpc.HealthStub(channel).Check(request).status

@@ -12,7 +12,7 @@ from probeaudit_services.ledger.teams import Caller
 from probeaudit_services.orchestrator import fair_share
 from probeaudit_services.orchestrator.fair_share import FairShare, Lane
 from probeaudit_services.orchestrator.jobs import Job
-from tests.programs import eventually
+from tests.waiting import until
 
 LANE = Lane("probing", None, 1)
 
@@ -45,7 +45,7 @@ class Pool:
         self.open += chunks
         for _ in range(chunks):
             threading.Thread(target=chunk, daemon=True).start()
-        eventually(lambda: len(self.shares._waiting) + len(self.shares._working) == self.open)
+        until(lambda: len(self.shares._waiting) + len(self.shares._working) == self.open, "the chunks")
         return job
 
     def step(self, turns):

@@ -31,8 +31,8 @@ from probeaudit_services.ledger.tables import metadata
 from probeaudit_services.ledger.teams import Teams
 from probeaudit_services.surface.servicer import SurfaceServicer
 from tests import planted
-from tests.programs import eventually
 from tests.stack import Stack
+from tests.waiting import until
 
 ROWS = planted.small_rows()
 
@@ -103,7 +103,7 @@ def test_pages_miss_and_repeat_nothing_while_studies_arrive(stack, study, gate):
 def test_cancelling_frees_the_worker_within_one_chunk(stack, study, gate):
     client = stack.client()
     operation = client.submit(study, ROWS)
-    eventually(lambda: gate.chunks)
+    until(lambda: gate.chunks, "the first chunk")
     for refused in (client.fetch, client.delete):
         with pytest.raises(NotReadyError):
             refused(operation.id)
@@ -121,7 +121,7 @@ def test_cancelling_frees_the_worker_within_one_chunk(stack, study, gate):
 
 def test_a_drained_orchestrator_hands_its_studies_to_another(stack, study, gate, tmp_path, database_url):
     operation = stack.client().submit(study, ROWS)
-    eventually(lambda: gate.chunks)
+    until(lambda: gate.chunks, "the first chunk")
     stack.orchestrator.stop(0)
     gate.set()
     with Stack(tmp_path, database_url=database_url) as other:
@@ -258,12 +258,12 @@ def test_an_outage_of_the_ledger_leaves_no_reservation_to_wait_on(
     with Stack(tmp_path, database_url=database_url, lease_seconds=1) as stack:
         client = stack.client()
         operation = client.submit(study, ROWS)
-        eventually(lambda: gate.chunks)
+        until(lambda: gate.chunks, "the first chunk")
         away.set()
         gate.set()
-        eventually(lambda: any("_run" in name for name in refused))
+        until(lambda: any("_run" in name for name in refused), "the study to meet the outage")
         away.clear()
-        eventually(lambda: client.operation(operation.id).state == api.STATE_SUCCEEDED)
+        until(lambda: client.operation(operation.id).state == api.STATE_SUCCEEDED, "the study to end")
 
 
 def test_a_watcher_rides_out_a_restart(stack, study, gate, tmp_path, database_url, monkeypatch):

@@ -1,6 +1,5 @@
 """Renamings whose effect is known in advance. The label is the word before the span, or the span's own."""
 
-import json
 import random
 
 import pytest
@@ -33,9 +32,10 @@ COPIES = {
 
 
 def run(client, model, folder, copies, rows=ORIGINAL):
-    for name, copy in copies.items():
-        (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in copy))
-    renamed = [{"name": name, "data": str(folder / f"{name}.jsonl")} for name in copies]
+    renamed = [
+        {"name": name, "data": planted.written(folder / f"{name}.jsonl", copy)}
+        for name, copy in copies.items()
+    ]
     probe = {"layers": [0, 1], "c": 1, "folds": 3, "renamed": renamed}
     return client.run({"model": model, "interval": {"resamples": 300}, "probe": probe}, rows)
 

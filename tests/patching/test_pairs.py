@@ -40,6 +40,21 @@ def test_the_command_writes_pairs_and_rows_that_read_back(tmp_path):
     assert read_patch_rows(tmp_path / "pairs.csv").rows == read_patch_rows(frame).rows == pairs
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "pairs class-function --out a.csv",
+        "pairs class-function --out a.jsonl --probe-rows b.csv",
+        "list-ops --depth 1 --n 1 --out a.csv",
+    ],
+)
+def test_made_rows_go_only_to_json_lines(arguments, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ended = CliRunner().invoke(main, ["data", *arguments.split()])
+    assert (ended.exit_code, list(tmp_path.iterdir())) == (2, [])
+    assert f"'{arguments.split()[-2]}': rows are JSON Lines" in ended.stderr
+
+
 def test_no_two_templates_share_a_part():
     for templates in (DEFINITIONS, GIFTS):
         assert [len(set(parts)) for parts in zip(*templates, strict=True)] == [48, 48]

@@ -5,10 +5,10 @@ import pytest
 
 from probeaudit.claims.causal.records import causal_claims
 from probeaudit.claims.causal.statistics import recovery
-from probeaudit.claims.phrases import short_name
+from probeaudit.report.matrix import outcome_name
 from probeaudit.studies import parse_study, with_defaults
 from probeaudit.v1 import patch_result_pb2 as results
-from probeaudit.v1.claim_pb2 import Outcome, Uncertainty
+from probeaudit.v1.claim_pb2 import Uncertainty
 from probeaudit.v1.study_pb2 import INTERVAL_METHOD_PERCENTILE
 
 GROUPS = np.repeat(np.arange(48), 6)
@@ -40,7 +40,7 @@ def record(
 
 
 def outcome(claim):
-    return short_name(Outcome.Name(claim.outcome))
+    return outcome_name(claim.outcome)
 
 
 @pytest.mark.parametrize("method", ["smoothed", "percentile"])

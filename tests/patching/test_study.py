@@ -1,7 +1,6 @@
 """Patch studies through the real services."""
 
 import io
-import json
 
 import numpy as np
 import pandas as pd
@@ -9,13 +8,13 @@ import pytest
 
 from probeaudit import tensors
 from probeaudit.claims.evidence import from_csv
-from probeaudit.claims.phrases import short_name
 from probeaudit.datasets.pair_templates import indirect_object_pairs
 from probeaudit.datasets.pairs import write_patch_rows
 from probeaudit.errors import InputError
 from probeaudit.report.exhibits import as_svg
+from probeaudit.report.matrix import kind_name, outcome_name
 from probeaudit.report.patching import exhibits
-from probeaudit.v1.claim_pb2 import KIND_CAUSAL, Kind, Outcome
+from probeaudit.v1.claim_pb2 import KIND_CAUSAL
 from probeaudit.v1.patching_pb2 import AlignPairsRequest, Cell, SweepRequest
 from probeaudit.v1.patching_pb2_grpc import PatchingServiceStub
 from probeaudit.wire import open_channel
@@ -27,6 +26,7 @@ from probeaudit_services.settings import Settings
 from tests.extraction.calls import GPT2
 from tests.patching.pairs import even_pairs
 from tests.patching.plain import PlainHooks
+from tests.planted import written
 from tests.stack import Stack
 from tests.tiny_models import save_tiny_model
 
@@ -52,12 +52,7 @@ def table(result, name):
 
 def outcomes(result):
     causal = [claim for claim in result.claims if claim.kind == KIND_CAUSAL]
-    return {claim.estimand.variant: short_name(Outcome.Name(claim.outcome)) for claim in causal}
-
-
-def written(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return str(path)
+    return {claim.estimand.variant: outcome_name(claim.outcome) for claim in causal}
 
 
 def test_without_spans_the_site_is_where_the_prompts_differ(run, tiny_model):
@@ -108,6 +103,11 @@ def test_the_probe_is_read_at_the_patched_site(stack, tiny_model, tmp_path):
     study = {"model": tiny_model, "probe": {"layer": 0, "c": 1, "folds": 2}, "patch": patch}
     read = table(stack.client().run(study, rows), "subspace.csv")
     assert (set(read.probe_clean), set(read.probe_corrupt)) == ({"fox"}, {"dog"})
+
+
+def test_uploaded_pairs_are_named_by_their_hash(stack, run):
+    data = stack.client().upload_pairs(PAIRS[:12]).hash
+    assert run(None, data=data, layer=1).evidence == run(PAIRS[:12], layer=1).evidence
 
 
 def test_a_site_that_holds_the_whole_difference_is_confounded(run):
@@ -219,7 +219,7 @@ def test_one_study_gives_every_kind_and_no_probe_sees_the_pairs_that_it_patches(
             tiny_model, [row["text"] for row in rows], spans=[(0, row["end"]) for row in rows], layers=[1]
         )
 
-    assert {short_name(Kind.Name(each.kind)) for each in result.claims} >= {
+    assert {kind_name(each.kind) for each in result.claims} >= {
         "DECODABILITY",
         "BEYOND_SURFACE",
         "CAUSAL",
