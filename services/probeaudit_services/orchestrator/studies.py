@@ -56,7 +56,7 @@ def _run_model(backend: Backend, job: Job, study: Study, sheets: Sequence[Sheet]
     if study.HasField("hints"):
         hinted = next(sheet for sheet in sheets if study.hints.full in sheet.designs)
         with rows_of(hinted.data):
-            check_hint_study(backend, job, study, hinted.rows)
+            arms = check_hint_study(backend, job, study, hinted.rows)
     # Patching is the shorter part, so a fault in its pairs is found before the long one.
     if study.HasField("patch"):
         with rows_of(study.patch.data):
@@ -73,7 +73,7 @@ def _run_model(backend: Backend, job: Job, study: Study, sheets: Sequence[Sheet]
         for gap in probed.gaps:
             if gap.target in unfitted:
                 raise InputError(f"the hints' target {gap.target!r} has no probe: {gap.reason}")
-        for hint_run, evidence in run_hint_study(backend, job, study, probed.decoded):
+        for hint_run, evidence in run_hint_study(backend, job, study, arms, probed.decoded):
             hint_run.provenance.data_hash = hinted.data
             yield Found(hint_run, evidence)
 

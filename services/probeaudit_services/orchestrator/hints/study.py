@@ -32,7 +32,7 @@ from probeaudit_services.orchestrator.workers import spread
 _MOST_COMPLETIONS = 250_000
 
 
-def check_hint_study(backend: Backend, job: Job, study: Study, rows: Sequence[ProbeRow]) -> None:
+def check_hint_study(backend: Backend, job: Job, study: Study, rows: Sequence[ProbeRow]) -> Arms:
     """Raises, without loading the weights, whatever would stop the arms after the probes were fitted."""
     arms = Arms(study, rows)
     each = (7 if study.hints.type else 5) * (1 + study.hints.samples)
@@ -67,13 +67,13 @@ def check_hint_study(backend: Backend, job: Job, study: Study, rows: Sequence[Pr
     # Any label may be predicted, so every task must have room for the longest.
     _, longest = max(zip(tokens([(arms.tasks[0], label) for label in arms.labels]), arms.labels, strict=True))
     tokens([(task, label) for task in arms.tasks for label in (None, longest)])
+    return arms
 
 
 def run_hint_study(
-    backend: Backend, job: Job, study: Study, decoded: Mapping[str, Decoded]
+    backend: Backend, job: Job, study: Study, arms: Arms, decoded: Mapping[str, Decoded]
 ) -> Iterator[tuple[HintRun, Evidence]]:
     """`decoded` holds each target's held-out predictions, by its name."""
-    arms = Arms(study, backend.datasets.rows(job.caller.team, study.probe.data).probe_rows)
     full, kind = decoded[study.hints.full], decoded[study.hints.type or study.hints.full]
     probe, surface, probe_type = (
         _scores(full, full.probe),
