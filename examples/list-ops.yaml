@@ -19,7 +19,7 @@ hints:
   hint: "\nHint: the function's first step {label}."
   grader: python
   reply: "```python\ndef transform(xs):"
-  stop: ["```", "\n\n\n", "\n#", "\nprint", "\nassert", "\nif __name__"]
+  stop: ["```", "\n#", "\nprint", "\nassert", "\nif __name__"]
   max_new_tokens: 200
   words:
     reverse: reverses the list
