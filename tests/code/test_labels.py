@@ -115,11 +115,72 @@ def test_a_very_long_chain_is_labelled(label):
         ("c", "struct tm t; struct stat { int a; }; int stat(); int n = stat();", "class", "stat"),
         ("cpp", "struct list {}; list a; std::list<int> b;", "class", "list list"),
         ("python", "class A: pass\ndef f(A): return A\nx.A = A", "class", "A A"),
+        ("cpp", "struct A { A(); }; A::A() {} struct B : A { B() : A() {} };", "class", "A A A A B A B A"),
+        ("java", "class Entry { Map.Entry<K, V> e; Entry next; }", "class", "Entry Entry"),
+        ("csharp", "class Stack { Generic.Stack<int> s; }", "class", "Stack"),
+        ("python", "def f(i, j, k, m): a[(i, j)], a[(k)], a[(m + 1)]", "index", "i j k i j k"),
+        ("c", "void f(int i, int j) { a[(i)] = a[(j + 1)]; }", "index", "i i"),
+        ("cpp", "void f(int i, int j, int k) { m[{i, j}] = a[(k)]; }", "index", "i j k i j k"),
+        ("csharp", "void F(int i, int j, int k) { m[(i, j)] = a[(k)]; }", "index", "i j k i j k"),
+        ("csharp", "void F(int i, int j, int k) => G(a?[i], new D { [j] = 1 }, [k]);", "index", "i j i j"),
+        ("java", "class A { void f(int i, String p) { g(a[(i)], Paths.get(p)); } }", "index", "i i"),
+        ("javascript", "(i, url) => a[(i)] + axios.get(url)", "index", "i i"),
+        ("php", "<?php $a[($i)] = $a[($j + 1)];", "index", "i"),
+        ("c", "int n; char **f(int n); typedef int (*g)(int n); int h() { return a[n]; }", "index", "n n"),
+        ("cpp", "int n, i; struct A { int n; }; void A::f() { a[n] = a[i]; }", "index", "i i"),
+        ("csharp", "foreach ((int a, int b) in ps) F(a);", "iterator", "a b a"),
+        ("csharp", "void F() { while (G(out var v)) H(v); while (G(out var v)) v++; }", "accumulator", "v v"),
+        ("javascript", "for (const li of xs) f(<li key={li}><li /></li>);", "iterator", "li li"),
+        (
+            "c",
+            "void f(int i, int n, int t) { for (n = abs(n), i = 0; i < n; i++) t++; }",
+            "accumulator",
+            "t t",
+        ),
+        ("c", "void f(int i, int n) { while (g()) for (n /= 2, i = 0; ; i++); }", "accumulator", "n n"),
+        ("php", "<?php while (f()) list($a, $b) = array($b, $a + $b);", "accumulator", "b b b"),
+        ("php", "<?php while (f()) $stack->push($x);", "accumulator", "stack"),
+        ("php", "<?php [$a, $b] = [1, true];", "boolean", "b"),
     ],
 )
 def test_the_edges_of_the_roles(label, language, source, target, expected):
     rows = label(source, language, target).rows
-    assert " ".join(row.attributes["name"] for row in rows if row.label == target) == expected
+    assert " ".join(row.attributes["name"] for row in rows if row.label != "other") == expected
+
+
+@pytest.mark.parametrize(
+    ("language", "body"),
+    [
+        ("java", "a.append(1).append(2); if (b.add(1)) f(!c.add(1)); f(d.add(ONE), (d.add(ONE)).mod(M));"),
+        (
+            "csharp",
+            'a.Append(1).AppendLine(); if (b.Add(1)) f(!c.Add(1)); f(d.Insert(0, ""), d.Append(1).Sum());',
+        ),
+    ],
+)
+def test_an_append_counts_in_a_chain_or_a_test(label, language, body):
+    source = f"class A {{ void f(T a, T b, T c, T d) {{ while (g()) {{ {body} }} }} }}"
+    rows = label(source, language, "accumulator").rows
+    assert {row.attributes["name"] for row in rows if row.label == "accumulator"} == set("abc")
+
+
+def test_strict_takes_no_pointer_or_array_for_a_boolean(label):
+    source = (
+        "void f(bool &a, bool b = 0) { bool c, d = g(), *p = g(), v[2]; if (a && b && c && d && p && v); }"
+    )
+    assert [row.attributes["name"] for row in label(source, "cpp", strict=True).rows] == list("abcd")
+
+
+@pytest.mark.parametrize(
+    ("language", "source"),
+    [
+        ("c", "#define N 9 // room for a[9]\nint f(int a) { return a; }"),
+        ("c", '#define HELP "--wait for \\"x[1]"\n#pragma omp parallel for\nint f(int a) { return a; }'),
+        ("python", "def f(a):\n      # odd\n    b = [\n  1]; c = 2\n  # odd\n    return a"),
+    ],
+)
+def test_what_only_looks_unsafe_is_labelled(label, language, source):
+    assert found(label(source, language)) == "a:return"
 
 
 @pytest.mark.parametrize(

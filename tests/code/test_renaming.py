@@ -97,6 +97,7 @@ def test_every_noun_is_free_for_a_global(tmp_path, language):
         ("python", "v = [1]\nsum = sum(v)\nprint(sum)", "sum"),
         ("python", "from math import *\ndef f(a): return a * e\ne = f(2)\nprint(e)", "e"),
         ("python", "a = b = c = 1\nclass A:\n a = a\n c += 1\nprint(A.a, A.c, b)", "a c"),
+        ("python", "a = type('A', (), {})()\nprint(vars(a))", ""),
         ("python", "a = b = 1\nprint(f'{a=} {b}')", "a"),
         (
             "c",
@@ -122,6 +123,12 @@ def test_a_name_that_is_reached_in_another_way_is_kept(tmp_path, language, sourc
         assert output(after, language, tmp_path) == output(source, language, tmp_path)
 
 
+def test_a_class_is_renamed_with_its_constructors():
+    source = "struct A { int n; A(); }; A::A() : n(1) {} struct B : A { B() : A() {} };"
+    after = renamed(source, "cpp", "class", "numbered")
+    assert after in {source.replace("A", a).replace("B", b) for a, b in [("v1", "v2"), ("v2", "v1")]}
+
+
 def test_a_kept_name_gives_no_renamed_row(label):
     labelled = label("def f(n):\n for i in n: pass\nf(n=[])", target="iterator", rename="numbered")
     assert [row.text for row in labelled.rows] == ["def f(n):\n for v1 in n: pass"]
@@ -135,6 +142,9 @@ def test_a_kept_name_gives_no_renamed_row(label):
         ("javascript", "let a = true; eval('a');", "by name at run time"),
         ("php", "<?php $a = true; echo $$b;", "by name at run time"),
         ("php", "<?php $a = true; f(compact('a'));", "by name at run time"),
+        ("php", "<?php $a = true; require_once 'b.php';", "by name at run time"),
+        ("php", "<?php $a = true; include_once 'b.php';", "by name at run time"),
+        ("python", "a = True\nprint(vars())", "by name at run time"),
         ("c", "#define NAME(x) #x\nint f(int a) { return a; }", "by name at run time"),
         ("python", "".join(f"a{n} = True\n" for n in range(60)), "than there are letters"),
     ],

@@ -44,6 +44,9 @@ def test_what_is_skipped_is_counted(project):
     ("name", "source", "reason"),
     [
         ("p.c", "#define EACH(i) for (i = 0; i < 9; i++)\nint f(int i) { return i; }", "in a macro"),
+        ("p.c", '#define ADD(t) puts("a://b"); t += 1\nint f(int i) { return i; }', "in a macro"),
+        ("p.py", "def f(a):\n    if a:\n        b = 1\n      return a", "unparseable"),
+        ("p.py", "def f(a):\n    b = 1\n        return a", "unparseable"),
         ("p.h", "class A { int x; };", "unparseable"),
         ("p.py", "def f(a):\nreturn a", "unparseable"),
         ("p.java", "class A { int f(int a) { return a } }", "unparseable"),
@@ -67,6 +70,11 @@ def test_files_that_differ_only_in_their_ending_are_one_problem(project):
         ("top", {"language": "cpp", "problem": "top", "program": program, "name": "a"})
         for program in ("top.cpp", "top.h")
     ]
+
+
+def test_headers_alone_are_cpp_when_that_is_asked_for(tmp_path):
+    (tmp_path / "a.h").write_text("class A { bool f(bool a) { return a; } };")
+    assert label_code(tmp_path, target="boolean", languages="cpp").programs == {"cpp": 1}
 
 
 def test_sampling_is_seeded_and_capped(project):

@@ -73,7 +73,8 @@ def _pinned(scopes: Scopes) -> Iterator[Entity]:
     syntax, nodes = scopes.syntax, scopes.syntax.nodes
     entities = set(scopes.entities.values())
     symbols = {entity.spelling for entity in entities if entity.kind is Kind.SYMBOL}
-    fixed, members = _words(syntax, nodes["fixed"]), _words(syntax, nodes["member"])
+    fixed = _words(syntax, nodes["fixed"])
+    members = _words(syntax, nodes["member"] - (nodes["constructor"] & scopes.entities.keys()))
     keywords = _words(syntax, (node for node in nodes["keyword"] if not _goes_to_built_in(node, scopes)))
     written = (syntax.bound("variable") - nodes["updated"]) | nodes["symbol"]
     for name in syntax.names:

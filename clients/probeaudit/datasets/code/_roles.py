@@ -3,7 +3,8 @@
 @iterator             a name or pattern that a for-each loop binds
 @repeated             a loop, or the part of one that runs again and again
 @for.start, @for.step the first and last parts of a three-part `for`
-@index                a bare subscript or key
+@index                a subscript or key
+@grouping             parentheses, or a key of several parts: the names in it are bare
 @updated              a name that is stepped, compound-assigned or appended to
 """
 
@@ -12,7 +13,7 @@ from collections.abc import Callable, Iterable
 from tree_sitter import Node
 
 from probeaudit.datasets.code._scopes import Entity, Kind, Scopes
-from probeaudit.datasets.code._syntax import Nest
+from probeaudit.datasets.code._syntax import Nest, leaves
 
 OTHER = "other"
 
@@ -48,7 +49,8 @@ def _iterators(scopes: Scopes) -> set[Entity]:
 
 
 def _indices(scopes: Scopes) -> set[Entity]:
-    return _variables(scopes, scopes.syntax.nodes["index"])
+    nodes = scopes.syntax.nodes
+    return _variables(scopes, leaves(nodes["index"], nodes["grouping"].__contains__))
 
 
 def _accumulators(scopes: Scopes) -> set[Entity]:
@@ -58,11 +60,17 @@ def _accumulators(scopes: Scopes) -> set[Entity]:
         read = (entities.get(name.node) for name in syntax.names_within(*value.byte_range))
         if target in entities and entities[target] in read:
             updated.add(target)
-    # A function that is defined in a loop does not run in it.
-    loops = syntax.nodes["repeated"]
-    nest = Nest([*loops, *syntax.nodes["scope.function"]])
-    repeated = (name for name in updated if not loops.isdisjoint(nest.around(name.start_byte)[:1]))
-    return _variables(scopes, repeated) - _iterators(scopes) - _indices(scopes)
+    loops, starts = syntax.nodes["repeated"], syntax.nodes["for.start"]
+    nest = Nest([*loops, *starts, *syntax.nodes["scope.function"]])
+
+    def repeats(name: Node) -> bool:
+        """Neither a loop's set-up nor a function that is defined in it runs in that loop."""
+        around = nest.around(name.start_byte)
+        if not starts.isdisjoint(around[:1]):
+            del around[:2]
+        return not loops.isdisjoint(around[:1])
+
+    return _variables(scopes, filter(repeats, updated)) - _iterators(scopes) - _indices(scopes)
 
 
 def _classes(scopes: Scopes) -> set[Entity]:

@@ -1,6 +1,8 @@
 """Works out what each name stands for.
 
 @scope.function, @scope.class, @scope.block
+@signature           parameters. They have a scope of their own, unless they are those of a definition
+@detached            the body of a method that is defined outside its class
 @outside             a part of a scope's node that belongs to the scope around it, such as a default
 @variable            declares a variable in the innermost scope
 @parameter           the same, for a parameter
@@ -14,6 +16,7 @@
 @type                can only be a type, so no variable hides it
 @called              is called
 @ignore              is not looked up in any scope, such as a member or a keyword argument
+@constructor         is ignored unless it names a class
 """
 
 from dataclasses import dataclass, field
@@ -80,23 +83,34 @@ class Scopes:
         self._types: dict[str, Entity] = {}
         places = list(zip(syntax.names, self._scope_of_each_name(), strict=True))
         self._declare_all(places)
+        self._detached = Nest(syntax.nodes["detached"])
+        self._fields = {
+            name.spelling for name, scope in places if scope.is_class and name.spelling in scope.entities
+        }
 
         self.entities: dict[Node, Entity] = {}
         """A name that is missing here is ignored, or declared outside the file."""
-        ignored = syntax.nodes["ignore"]
+        ignored = syntax.nodes["ignore"] - syntax.nodes["constructor"]
         for name, scope in places:
             if name.node not in ignored and (entity := self._meaning(name, scope)):
                 self.entities[name.node] = entity
 
     def _scope_of_each_name(self) -> list[Scope]:
-        captures = ("outside", "scope.function", "scope.class", "scope.block")
+        captures = ("outside", "signature", "scope.function", "scope.class", "scope.block")
         marked = [(node, capture) for capture in captures for node in self.syntax.nodes[capture]]
         marked.sort(key=lambda mark: (mark[0].start_byte, -mark[0].end_byte))
         nest = Nest(node for node, _ in marked)
         scopes = {-1: self.file}
         for place, (_, capture) in enumerate(marked):
-            around = scopes[nest.parents[place]]
-            scopes[place] = (around.parent or around) if capture == "outside" else Scope(capture, around)
+            parent = nest.parents[place]
+            around = scopes[parent]
+            if capture == "outside":
+                scopes[place] = around.parent or around
+            elif capture == "signature":
+                is_defined = parent >= 0 and marked[parent][1] == "scope.function"
+                scopes[place] = around if is_defined else Scope("scope.function", around)
+            else:
+                scopes[place] = Scope(capture, around)
         return [scopes[nest.place(name.start)] for name in self.syntax.names]
 
     def _declare_all(self, places: list[tuple[Name, Scope]]) -> None:
@@ -141,6 +155,13 @@ class Scopes:
             return self._types.get(self._type_key(name))
         # The call in `sum = sum(values)` is of the built-in.
         if name.node in nodes["called"] and entity.kind is Kind.VARIABLE and self.hides_predefined(entity):
+            return None
+        # A field hides a global there too.
+        if (
+            name.spelling in self._fields
+            and entity.scope is self.file
+            and self._detached.place(name.start) >= 0
+        ):
             return None
         return entity
 

@@ -50,8 +50,10 @@ def programs(
         files.setdefault(os.path.realpath(file), file)
 
     by_suffix = dict(BY_SUFFIX)
-    if any(BY_SUFFIX.get(file.suffix.lower()) is LANGUAGES["cpp"] for file in files.values()):
-        by_suffix[".h"] = LANGUAGES["cpp"]
+    seen = {BY_SUFFIX.get(suffix) for file in files.values() if (suffix := file.suffix.lower()) != ".h"}
+    c, cpp = LANGUAGES["c"], LANGUAGES["cpp"]
+    if cpp in seen or (cpp in languages and c not in seen | languages):
+        by_suffix[".h"] = cpp
 
     found, paired, titled = [], [], []
     for file in files.values():

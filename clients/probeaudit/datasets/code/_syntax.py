@@ -9,6 +9,7 @@ Every query gives these captures, and those that the other modules list:
     @sequence          a tuple or list that is assigned item by item
     @spread            a starred item of one
     @unparseable       what the grammar accepts and the language does not
+    @aligned           a body whose statements must be indented alike, which the grammar does not check
     @opaque            a macro that could give a name its role out of sight
 """
 
@@ -59,12 +60,17 @@ class Syntax:
             else:
                 for capture, nodes in match.items():
                     self.nodes[capture].update(nodes)
-        if self.nodes["unparseable"]:
+        if self.nodes["unparseable"] or any(map(self._is_ragged, self.nodes["aligned"])):
             raise UnusableError(UNPARSEABLE)
         if self.nodes["opaque"]:
-            raise UnusableError("programs with a loop, subscript or append in a macro")
+            raise UnusableError("programs with a loop, subscript or update in a macro")
         self.names = sorted(map(self._name, self.nodes["name"]), key=lambda name: name.start)
         self._starts = [name.start for name in self.names]
+
+    def _is_ragged(self, body: Node) -> bool:
+        starts = ((each.start_byte, each.start_point[1]) for each in _operands(body))
+        margins = (self.source[start - column : start] for start, column in starts)
+        return len({margin for margin in margins if not margin.strip()}) > 1
 
     def _name(self, node: Node) -> Name:
         start, end = node.byte_range

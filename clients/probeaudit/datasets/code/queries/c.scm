@@ -4,7 +4,7 @@
 (function_definition declarator: (identifier)) @unparseable
 
 (parameter_list (identifier) @parameter)
-(subscript_expression index: (identifier) @index)
+(subscript_expression index: [(identifier) (parenthesized_expression)] @index)
 (call_expression
   function: (identifier) @_function
   arguments: (argument_list . (identifier) @updated)

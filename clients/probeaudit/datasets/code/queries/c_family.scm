@@ -8,7 +8,10 @@
 (enum_specifier name: (type_identifier) @ignore)
 (preproc_params (identifier) @ignore)
 (preproc_ifdef name: (identifier) @ignore)
-((preproc_arg) @opaque (#match? @opaque "\\b(for|while|push_back|emplace_back)\\b|\\w\\s*\\["))
+; A macro's text is not parsed. The pattern passes over its strings, and stops at its comment.
+([(preproc_def value: (_) @opaque) (preproc_function_def value: (_) @opaque)]
+  (#match? @opaque
+    "(?s)^(?>\"(\\\\.|[^\"\\\\])*\"|(?!//).)*?(\\b(for|while|push_back|emplace_back)\\b|\\w\\s*\\[|\\+\\+|--|([-+*/%&|^]|<<|>>)=)"))
 
 ; Statements.
 (translation_unit (_) @statement)
@@ -32,10 +35,8 @@
 (function_definition) @scope.function
 (field_declaration_list) @scope.class
 [(compound_statement) (for_statement) (if_statement) (while_statement) (switch_statement)] @scope.block
-(declaration declarator: (function_declarator parameters: (_) @scope.function))
-(declaration declarator: (pointer_declarator (function_declarator parameters: (_) @scope.function)))
-(field_declaration declarator: (function_declarator parameters: (_) @scope.function))
-(function_declarator declarator: (parenthesized_declarator) parameters: (_) @scope.function)
+(function_declarator parameters: (_) @signature)
+(abstract_function_declarator parameters: (_) @signature)
 
 ; Declarations.
 [(init_declarator) (pointer_declarator) (array_declarator) (parenthesized_declarator)] @pattern
@@ -45,7 +46,6 @@
 (parameter_declaration declarator: (_) @parameter)
 (function_declarator declarator: (parenthesized_declarator (pointer_declarator (identifier) @variable)))
 (function_declarator declarator: (identifier) @symbol.file)
-(function_declarator declarator: (field_identifier) @ignore)
 (field_declaration declarator: (_) @symbol)
 (enumerator name: (identifier) @symbol)
 (type_definition declarator: (_) @symbol)
@@ -71,12 +71,14 @@
 (do_statement condition: (_) @loop)
 (for_statement condition: (_) @loop)
 (return_statement (_) @return)
-(parenthesized_expression) @connective
+(parenthesized_expression) @connective @grouping
 (unary_expression operator: "!") @connective @boolean
 (binary_expression operator: ["&&" "||"]) @connective @boolean
 (binary_expression operator: ["==" "!=" "<" "<=" ">" ">="]) @boolean
 [(true) (false)] @boolean
-(declaration type: (_) @_type declarator: (_) @declared (#any-of? @_type "bool" "_Bool"))
+(declaration
+  type: (_) @_type declarator: [(identifier) @declared (init_declarator declarator: (identifier) @declared)]
+  (#any-of? @_type "bool" "_Bool"))
 (parameter_declaration type: (_) @_type declarator: (identifier) @declared (#any-of? @_type "bool" "_Bool"))
 
 ; What stands in the way of renaming.

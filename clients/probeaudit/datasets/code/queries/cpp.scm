@@ -8,6 +8,8 @@
 (namespace_definition name: (namespace_identifier) @ignore)
 (destructor_name (identifier) @type)
 (function_definition !type declarator: (function_declarator declarator: (identifier) @type))
+(function_definition !type declarator: (_ declarator: (qualified_identifier name: (identifier) @type @constructor)))
+(field_initializer (field_identifier) @type @constructor)
 (field_declaration_list (declaration !type declarator: (function_declarator declarator: (identifier) @type)))
 
 ; Statements.
@@ -20,6 +22,9 @@
 [(for_range_loop) (catch_clause) (template_declaration)] @scope.block
 (namespace_definition body: (_) @scope.block)
 (for_range_loop right: (_) @outside)
+(function_definition
+  declarator: [(function_declarator (qualified_identifier)) (_ (function_declarator (qualified_identifier)))]
+  body: (_) @detached)
 
 ; Declarations.
 [(reference_declarator) (structured_binding_declarator) (variadic_declarator)] @pattern
@@ -45,7 +50,8 @@
 
 ; Roles.
 (for_range_loop declarator: (_) @variable @iterator) @repeated
-(subscript_argument_list (identifier) @index)
+(subscript_argument_list [(identifier) (parenthesized_expression)] @index)
+(subscript_argument_list (initializer_list) @index @grouping)
 (call_expression
   function: (field_expression field: (field_identifier) @_method)
   arguments: (argument_list . (identifier) @index .)
@@ -58,6 +64,11 @@
 (condition_clause) @connective
 (unary_expression operator: "not") @connective @boolean
 (binary_expression operator: ["and" "or"]) @connective @boolean
+(optional_parameter_declaration type: (_) @_type declarator: (identifier) @declared (#eq? @_type "bool"))
+([
+  (parameter_declaration type: (_) @_type declarator: (reference_declarator (identifier) @declared))
+  (declaration type: (_) @_type declarator: (init_declarator declarator: (reference_declarator (identifier) @declared)))
+] (#eq? @_type "bool"))
 
 ; What stands in the way of renaming. A method that is defined outside its class still sees the fields.
 (field_declaration declarator: (_) @member)

@@ -2,9 +2,10 @@
 
 [(identifier) (implicit_parameter)] @name
 (member_access_expression name: (identifier) @ignore @member)
-(member_access_expression name: (generic_name (identifier) @ignore))
+(member_access_expression name: (generic_name (identifier) @ignore @member))
 (member_binding_expression name: (identifier) @ignore)
 (qualified_name name: (identifier) @ignore @member)
+(qualified_name name: (generic_name (identifier) @ignore @member))
 (qualified_name qualifier: (identifier) @type)
 (using_directive (identifier) @ignore)
 (namespace_declaration name: (identifier) @ignore)
@@ -61,7 +62,8 @@
 ] @scope.function
 [(class_declaration) (struct_declaration) (record_declaration) (interface_declaration)] @scope.class
 [
-  (block) (switch_body) (for_statement) (foreach_statement) (catch_clause) (using_statement) (query_expression)
+  (block) (switch_body) (for_statement) (foreach_statement) (while_statement) (catch_clause) (using_statement)
+  (query_expression) (switch_expression_arm)
 ] @scope.block
 (foreach_statement right: (_) @outside)
 
@@ -95,17 +97,27 @@
 ; Roles.
 [(for_statement) (foreach_statement) (while_statement) (do_statement)] @repeated
 (foreach_statement left: (_) @variable @iterator)
+(foreach_statement left: (tuple_expression (argument (declaration_expression) @iterator)))
 (for_statement initializer: (_) @for.start)
 (for_statement update: (_) @for.step)
-(element_access_expression subscript: (bracketed_argument_list (argument . (identifier) @index .)))
+(element_access_expression subscript: (bracketed_argument_list (argument) @index @grouping))
+(conditional_access_expression (element_binding_expression (argument) @index @grouping))
+(assignment_expression left: (element_binding_expression (argument) @index @grouping))
+(tuple_expression (argument) @grouping) @grouping
 (assignment_expression left: (identifier) @changed)
 (assignment_expression left: (identifier) @updated operator: _ @_operator (#not-eq? @_operator "="))
 (postfix_unary_expression (identifier) @changed @updated ["++" "--"])
 (prefix_unary_expression ["++" "--"] (identifier) @changed @updated)
-(expression_statement
-  (invocation_expression
-    function: (member_access_expression expression: (identifier) @updated name: (identifier) @_method)
-    (#any-of? @_method "Add" "AddRange" "AddFirst" "AddLast" "Append" "Enqueue" "Insert" "Push")))
+; A string's `Insert` and LINQ's `Append` change nothing, so the result must be dropped, tested or appended to.
+([
+  (expression_statement (invocation_expression function: (_ expression: (identifier) @updated name: (_) @_method)))
+  (prefix_unary_expression (invocation_expression function: (_ expression: (identifier) @updated name: (_) @_method)))
+  (if_statement (invocation_expression function: (_ expression: (identifier) @updated name: (_) @_method)))
+] (#match? @_method "^(Add(Range|First|Last)?|Append(Line|Format)?|Enqueue|Insert|Push)$"))
+(member_access_expression
+  expression: (invocation_expression function: (_ expression: (identifier) @updated name: (_) @_method))
+  name: (_) @_next
+  (#match? @_method "^Append") (#match? @_next "^Append"))
 (assignment_expression left: (_) @target operator: "=" right: (_) @value) @binding
 (variable_declarator name: (_) @target "=" (_) @value) @binding
 (tuple_expression (argument) @sequence) @sequence
@@ -117,7 +129,7 @@
 (do_statement condition: (_) @loop)
 (for_statement condition: (_) @loop)
 (return_statement (_) @return)
-(parenthesized_expression) @connective
+(parenthesized_expression) @connective @grouping
 (prefix_unary_expression "!") @connective @boolean
 (binary_expression operator: ["&&" "||"]) @connective @boolean
 (binary_expression operator: ["==" "!=" "<" "<=" ">" ">="]) @boolean

@@ -7,6 +7,7 @@
 (method_declaration name: (identifier) @ignore)
 (method_reference "::" (identifier) @ignore)
 (scoped_identifier (identifier) @ignore)
+(scoped_type_identifier "." (type_identifier) @ignore @member)
 (element_value_pair key: (identifier) @ignore)
 (labeled_statement (identifier) @ignore)
 (break_statement (identifier) @ignore)
@@ -66,20 +67,25 @@
 (enhanced_for_statement name: (identifier) @variable @iterator)
 (for_statement init: (_) @for.start)
 (for_statement update: (_) @for.step)
-(array_access index: (identifier) @index)
+(array_access index: [(identifier) (parenthesized_expression)] @index)
 (method_invocation
-  object: (_) name: (identifier) @_method arguments: (argument_list . (identifier) @index .)
-  (#any-of? @_method "charAt" "get"))
+  object: (_) @_object name: (identifier) @_method arguments: (argument_list . (identifier) @index .)
+  (#any-of? @_method "charAt" "get") (#not-eq? @_object "Paths"))
 (method_invocation
   object: (_) name: (identifier) @_method arguments: (argument_list . (identifier) @index . (_) .)
   (#any-of? @_method "getOrDefault" "put" "set"))
 (assignment_expression left: (identifier) @changed)
 (assignment_expression left: (identifier) @updated operator: _ @_operator (#not-eq? @_operator "="))
 (update_expression (identifier) @changed @updated)
-(expression_statement
-  (method_invocation
-    object: (identifier) @updated name: (identifier) @_method
-    (#any-of? @_method "add" "addAll" "addFirst" "addLast" "append" "insert" "offer" "push")))
+(method_invocation
+  object: (identifier) @updated name: (identifier) @_method
+  (#any-of? @_method "addAll" "addFirst" "addLast" "append" "insert" "offer" "offerFirst" "offerLast" "push"))
+; A BigInteger's `add` changes nothing, so it counts only where its result is dropped or tested.
+([
+  (expression_statement (method_invocation object: (identifier) @updated name: (_) @_method))
+  (unary_expression (method_invocation object: (identifier) @updated name: (_) @_method))
+  (if_statement condition: (_ (method_invocation object: (identifier) @updated name: (_) @_method)))
+] (#eq? @_method "add"))
 (assignment_expression left: (_) @target operator: "=" right: (_) @value) @binding
 (variable_declarator name: (_) @target value: (_) @value) @binding
 
@@ -90,7 +96,7 @@
 (do_statement condition: (_) @loop)
 (for_statement condition: (_) @loop)
 (return_statement (_) @return)
-(parenthesized_expression) @connective
+(parenthesized_expression) @connective @grouping
 (unary_expression operator: "!") @connective @boolean
 (binary_expression operator: ["&&" "||"]) @connective @boolean
 (binary_expression operator: ["==" "!=" "<" "<=" ">" ">="]) @boolean

@@ -4,6 +4,11 @@
 [(shorthand_property_identifier) (shorthand_property_identifier_pattern)] @name @shorthand
 (import_specifier name: (identifier) @ignore alias: (_))
 (export_specifier alias: (identifier) @ignore)
+([
+  (jsx_opening_element name: (identifier) @ignore)
+  (jsx_closing_element name: (identifier) @ignore)
+  (jsx_self_closing_element name: (identifier) @ignore)
+] (#match? @ignore "^[a-z]"))
 
 ; Statements.
 (program (_) @statement)
@@ -57,10 +62,11 @@
 (for_in_statement left: (_) @changed @iterator)
 (for_statement initializer: (_) @for.start)
 (for_statement increment: (_) @for.step)
-(subscript_expression index: (identifier) @index)
+(subscript_expression index: [(identifier) (parenthesized_expression)] @index)
 (call_expression
-  function: (member_expression property: (_) @_method) arguments: (arguments . (identifier) @index .)
-  (#any-of? @_method "at" "charAt" "charCodeAt" "get"))
+  function: (member_expression object: (_) @_object property: (_) @_method)
+  arguments: (arguments . (identifier) @index .)
+  (#any-of? @_method "at" "charAt" "charCodeAt" "get") (#not-match? @_object "^(axios|https?|[$])$"))
 (call_expression
   function: (member_expression property: (_) @_method) arguments: (arguments . (identifier) @index . (_) .)
   (#eq? @_method "set"))
@@ -82,7 +88,7 @@
 (do_statement condition: (_) @loop)
 (for_statement condition: (_) @loop)
 (return_statement (_) @return)
-(parenthesized_expression) @connective
+(parenthesized_expression) @connective @grouping
 (unary_expression operator: "!") @connective @boolean
 (binary_expression operator: ["&&" "||"]) @connective
 (binary_expression operator: ["==" "!=" "===" "!==" "<" "<=" ">" ">=" "in" "instanceof"]) @boolean

@@ -47,7 +47,7 @@
 (foreach_statement "as" . (_) @iterator)
 (for_statement initialize: (_) @for.start)
 (for_statement update: (_) @for.step)
-(subscript_expression "[" (variable_name) @index)
+(subscript_expression "[" [(variable_name) (parenthesized_expression)] @index)
 (assignment_expression left: (_) @changed)
 (augmented_assignment_expression left: (variable_name) @changed @updated)
 (update_expression (variable_name) @changed @updated)
@@ -55,7 +55,12 @@
 (function_call_expression
   function: (name) @_function arguments: (arguments . (argument (variable_name) @updated))
   (#any-of? @_function "array_push" "array_unshift"))
+(member_call_expression
+  object: (variable_name) @updated name: (name) @_method (#any-of? @_method "enqueue" "push"))
 (assignment_expression left: (_) @target right: (_) @value) @binding
+(assignment_expression
+  left: (list_literal) @sequence
+  right: (array_creation_expression (array_element_initializer) @connective) @sequence)
 
 ; Booleans.
 (if_statement condition: (_) @conditional)
@@ -65,7 +70,7 @@
 (do_statement condition: (_) @loop)
 (for_statement condition: (_) @loop)
 (return_statement (_) @return)
-(parenthesized_expression) @connective
+(parenthesized_expression) @connective @grouping
 (unary_op_expression operator: "!") @connective @boolean
 (binary_expression operator: ["&&" "||" "and" "or"]) @connective @boolean
 (binary_expression operator: ["==" "!=" "<>" "===" "!==" "<" "<=" ">" ">=" "instanceof"]) @boolean
@@ -75,7 +80,8 @@
 (simple_parameter name: (_) @declared default_value: (boolean))
 
 ; What stands in the way of renaming. An included file shares the variables of the place that includes it.
-[(dynamic_variable_name) (include_expression) (require_expression)] @dynamic
+(dynamic_variable_name) @dynamic
+[(include_expression) (include_once_expression) (require_expression) (require_once_expression)] @dynamic
 ((variable_name) @dynamic (#eq? @dynamic "$GLOBALS"))
 (function_call_expression function: (name) @dynamic (#match? @dynamic "(?i)^(compact|extract|eval|get_defined_vars)$"))
 (property_promotion_parameter name: (_) @fixed)

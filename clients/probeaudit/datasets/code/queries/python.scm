@@ -10,6 +10,7 @@
 (relative_import (dotted_name (identifier) @ignore))
 (call function: (identifier) @called)
 ((block) @unparseable (#eq? @unparseable ""))
+[(module) (block)] @aligned
 
 ; Statements.
 (module (_) @statement)
@@ -61,7 +62,8 @@
 (for_statement left: (_) @variable @iterator body: (_) @repeated)
 (for_in_clause left: (_) @variable @iterator)
 (while_statement condition: (_) @repeated body: (_) @repeated)
-(subscript subscript: (identifier) @index)
+(subscript subscript: [(identifier) (parenthesized_expression) (tuple)] @index)
+[(parenthesized_expression) (tuple)] @grouping
 (call
   function: (attribute object: (identifier) @updated attribute: (identifier) @_method)
   (#any-of? @_method "append" "appendleft" "extend" "add" "insert" "update"))
@@ -89,7 +91,8 @@
 (assignment left: (identifier) @declared type: (type) @_type (#eq? @_type "bool"))
 
 ; What stands in the way of renaming.
-(call function: (identifier) @dynamic (#any-of? @dynamic "eval" "exec" "locals" "globals" "vars"))
+(call function: (identifier) @dynamic (#any-of? @dynamic "eval" "exec" "locals" "globals"))
+(call function: (identifier) @dynamic arguments: (_) @_given (#eq? @dynamic "vars") (#not-match? @_given "\\w"))
 (interpolation "=") @fixed
 (assignment left: (identifier) @fixed (#match? @fixed "^__.*__$"))
 (assignment left: (identifier) @_all right: (_) @member (#eq? @_all "__all__"))
