@@ -62,6 +62,7 @@ stubs: install .tools/.installed
 	.tools/bin/buf build --exclude-source-info --output protos/promised.binpb
 	scripts/stubs.sh clients
 	$(BIN)/python scripts/schema.py
+	$(BIN)/python scripts/interface.py
 
 pins: install
 	{ echo '# Development versions, written by `make pins`.'; \
