@@ -14,10 +14,9 @@ import torch
 from transformers.pytorch_utils import Conv1D
 
 from benchmarks.plain_extraction import PlainLoops
+from benchmarks.sweeps import example_rows
 from benchmarks.timing import Comparison, race
 from probeaudit import tensors
-from probeaudit.datasets.code import label_code
-from probeaudit.datasets.rows import read_probe_rows
 from probeaudit.errors import ProbeAuditError
 from probeaudit.requests import site_of
 from probeaudit.v1.extraction_pb2 import DescribeModelRequest, ExtractRequest, Site
@@ -88,11 +87,7 @@ def run() -> list[Comparison]:
 
 def sample_sites() -> list[Site]:
     """Every site of some texts drawn at random. Drawing rows would leave texts with fewer, earlier sites."""
-    if path := os.environ.get("ROWS"):
-        rows = read_probe_rows(path).rows
-    else:
-        # The rows that `make run` audits.
-        rows = label_code(target="boolean", stdlib=True, max_chars=600, per_class=120).rows
+    rows = example_rows(per_class=120)
     texts = list(dict.fromkeys(row.text for row in rows))
     count = min(len(texts), int(os.environ.get("TEXTS", "32")))
     drawn = set(random.Random(int(os.environ.get("SEED", "0"))).sample(texts, count))

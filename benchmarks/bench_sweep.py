@@ -18,10 +18,9 @@ from joblib import cpu_count
 from benchmarks.sweeps import MODEL, example_rows, scikit_learn, sweep, task_of
 from benchmarks.timing import Comparison, race
 from probeaudit.errors import ProbeAuditError
-from probeaudit.requests import probe_requests
+from probeaudit.requests import probe_requests, site_of
 from probeaudit.tensors import Floats
 from probeaudit.v1.dataset_pb2 import ProbeRow
-from probeaudit.v1.extraction_pb2 import Site
 from probeaudit.v1.fitting_pb2 import Task, TaskFit
 from probeaudit.v1.probing_pb2 import ProbePlan
 from probeaudit_services.probing.servicer import ProbingServicer
@@ -75,7 +74,7 @@ def _activations(rows: Sequence[ProbeRow]) -> Floats:
     # Imported here, so that the process whose memory is measured holds what a probing replica does.
     from benchmarks.bench_extraction import Tuned
 
-    sites = [Site(text=row.text, start=row.start, end=row.end) for row in rows]
+    sites = [site_of(row) for row in rows]
     return np.ascontiguousarray(Tuned(MODEL)(sites).transpose(1, 0, 2))
 
 

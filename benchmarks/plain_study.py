@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.sweeps import MODEL, PlainLearner, in_processes, plain_fits, scikit_learn, sweep, task_of
 from probeaudit.datasets.rows import read_probe_rows
-from probeaudit.v1.extraction_pb2 import Site
+from probeaudit.requests import site_of
 from probeaudit.v1.fitting_pb2 import Task
 from probeaudit.v1.surface_pb2 import FAMILY_POSITION, FAMILY_WORDS, Family
 from probeaudit_services.surface.learners import WORD, LinearFeatures, Ngrams, spelled_out
@@ -25,7 +25,7 @@ def main(path: str, solver: str) -> None:
     from benchmarks.plain_extraction import PlainLoops
 
     rows, marks = list(read_probe_rows(path).rows), [time.perf_counter()]
-    sites = [Site(text=row.text, start=row.start, end=row.end) for row in rows]
+    sites = [site_of(row) for row in rows]
     layers = np.ascontiguousarray(PlainLoops(MODEL, revision="main").usual(sites).transpose(1, 0, 2))
     marks.append(time.perf_counter())
     sweep(scikit_learn(solver), rows, layers)

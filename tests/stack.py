@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from probeaudit import Client
-from probeaudit.report.matrix import kind_name, outcome_name
+from probeaudit.report.cells import kind_name, outcome_name
 from probeaudit_services.hosting.embedded import start_services
 from probeaudit_services.ledger.database import Database
 from probeaudit_services.ledger.teams import Teams

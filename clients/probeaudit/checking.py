@@ -18,6 +18,7 @@ from probeaudit.studies import (
     targets_of,
     with_defaults,
 )
+from probeaudit.studies.hints import completions_a_task
 from probeaudit.submission import Rows, Submission
 from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.extraction_pb2 import AlignedSite, AlignSitesRequest, DescribeModelRequest, Site
@@ -29,7 +30,6 @@ from probeaudit.v1.study_pb2 import Study, Target
 from probeaudit.wire import batches
 
 _PATCHES_A_PAIR = 6
-_MOST_ARMS = 7
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _estimate(connection: Connection, study: Study, data: Sequence[tuple[Holder,
                 _add_probing(estimate, connection, study, holder, rows)
     if study.HasField("hints"):
         hints, tasks = study.hints, len(data[0][1].rows)
-        draws = min(tasks, hints.tasks or tasks) * _MOST_ARMS * (1 + hints.samples)
+        draws = min(tasks, hints.tasks or tasks) * completions_a_task(hints)
         estimate.generated_tokens = draws * hints.max_new_tokens
     return estimate
 

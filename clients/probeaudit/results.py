@@ -14,8 +14,9 @@ from probeaudit.claims.phrases import METRIC_NAMES, visible
 from probeaudit.claims.records import FORMAT_VERSION, runs_of
 from probeaudit.claims.verification import as_dict, discrepancies
 from probeaudit.errors import InputError
+from probeaudit.report.cells import kind_name, outcome_name
 from probeaudit.report.exports import as_latex, as_markdown
-from probeaudit.report.matrix import Matrix, kind_name, outcome_name
+from probeaudit.report.matrix import Matrix
 from probeaudit.result_folder import CLAIMS_FILE, FIGURES, inside, replace
 from probeaudit.v1.claim_pb2 import Claim
 from probeaudit.v1.result_pb2 import Findings

@@ -7,7 +7,7 @@ from tests.waiting import PATIENCE_SECONDS
 
 _SERVER = """
 import signal, threading
-from probeaudit_services.hosting.process import await_stop, stop_signal
+from probeaudit_services.hosting.stopping import await_stop, stop_signal
 
 stop = stop_signal()
 threading.Timer(0.2, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM)).start()

@@ -143,7 +143,7 @@ def test_non_finite_activations_are_refused(servicer, qwen2, network):
 
 
 @pytest.mark.parametrize(
-    ("options", "message"), [({"layers": [1, 5]}, "layer 5 .* 0 to 4"), ({"pooling": 9}, "pooling 9")]
+    ("options", "message"), [({"layers": [1, 5]}, "no layer 5.* 0 to 4"), ({"pooling": 9}, "pooling 9")]
 )
 def test_options_out_of_range_are_refused(servicer, qwen2, options, message):
     with pytest.raises(InputError, match=message):

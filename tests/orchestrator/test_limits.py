@@ -7,7 +7,7 @@ from probeaudit.errors import InputError, LimitError
 from probeaudit.studies import parse_study
 from probeaudit.v1.orchestrator_pb2 import GetTeamRequest
 from probeaudit.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
-from probeaudit_services.orchestrator.admission import CallLimiter
+from probeaudit_services.orchestrator.call_limits import CallLimiter
 from probeaudit_services.settings import Limits
 from tests import planted
 from tests.stack import Stack

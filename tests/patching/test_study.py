@@ -11,8 +11,8 @@ from probeaudit.claims.evidence import from_csv
 from probeaudit.datasets.pair_templates import indirect_object_pairs
 from probeaudit.datasets.pairs import write_patch_rows
 from probeaudit.errors import InputError
+from probeaudit.report.cells import kind_name, outcome_name
 from probeaudit.report.exhibits import as_svg
-from probeaudit.report.matrix import kind_name, outcome_name
 from probeaudit.report.patching import exhibits
 from probeaudit.v1.claim_pb2 import KIND_CAUSAL
 from probeaudit.v1.patching_pb2 import AlignPairsRequest, Cell, SweepRequest

@@ -49,7 +49,7 @@ def submit(study: Path, request_id: str | None, models: tuple[str, ...], client:
 @_server
 def watch(study_id: str, out: Path, client: "Client") -> None:
     """Follow a study to its end, and save its result. Ctrl-C leaves it running."""
-    from probeaudit.report.terminal import progress_bars
+    from probeaudit.cli._progress import progress_bars
 
     with progress_bars() as show:
         result = client.wait(study_id, on_progress=show)
@@ -98,7 +98,7 @@ def delete(name: str, client: "Client") -> None:
 @_server
 def team(client: "Client") -> None:
     """Show your team's quotas, usage and datasets, and the server's models."""
-    from probeaudit.report.terminal import team_line
+    from probeaudit.teams import team_line
 
     answer = client.team()
     click.echo(team_line(answer.team))

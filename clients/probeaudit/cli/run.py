@@ -6,30 +6,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from probeaudit.cli._options import (
-    SERVER_HELP,
     folder_option,
     model_option,
-    out_option,
     server_option,
-    study_argument,
     writable,
 )
 from probeaudit.cli.rows_flags import ROWS_HELP, study_flags, study_of
 
 if TYPE_CHECKING:
     from probeaudit.results import Result
-
-
-__all__ = [
-    "SERVER_HELP",
-    "deliver",
-    "model_option",
-    "out_option",
-    "run",
-    "server_option",
-    "study_argument",
-    "writable",
-]
 
 
 @click.command(epilog=ROWS_HELP)
@@ -39,8 +24,8 @@ __all__ = [
 @server_option
 def run(file: Path, out: Path | None, models: tuple[str, ...], server: str | None, **flags: Any) -> None:
     """Run a study file, or probe a file of rows, and print the claims."""
+    from probeaudit.cli._progress import progress_bars
     from probeaudit.client import Client
-    from probeaudit.report.terminal import progress_bars
 
     study, data = study_of(file, models, flags)
     out = out or writable(Path(f"{file.stem}-result"))

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from probeaudit.claims.phrases import clipped, visible, with_keys
-from probeaudit.report.matrix import COLUMNS, Entry, Matrix
+from probeaudit.report.cells import Entry
+from probeaudit.report.matrix import COLUMNS, Matrix
 
 # An underscore inside a word and a colon before a space mean nothing, and are left readable.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|$&~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")

@@ -9,8 +9,9 @@ from matplotlib.ticker import PercentFormatter
 from probeaudit.claims.causal.wording import GERUNDS, shares
 from probeaudit.claims.outcomes import AUDITED
 from probeaudit.claims.phrases import METRIC_NAMES
+from probeaudit.report.cells import Entry, Row
 from probeaudit.report.exhibits import WIDTH, Exhibit, wrapped
-from probeaudit.report.matrix import QUESTIONS, TONES, Entry, Matrix, Row
+from probeaudit.report.matrix import QUESTIONS, TONES, Matrix
 from probeaudit.v1.claim_pb2 import Claim, Estimate
 
 _ADVANTAGES = ("DECODABILITY", "SELECTIVITY", "BEYOND_SURFACE", "TRANSFER")

@@ -7,23 +7,9 @@ from pathlib import PurePosixPath
 
 from probeaudit.claims import phrases
 from probeaudit.claims.phrases import counted, listed
-from probeaudit.report._cells import COULD_NOT_RUN, NOT_RUN, Cells, Entry, Place, Row, kind_name, outcome_name
+from probeaudit.report.cells import Cells, Entry, Row, outcome_name
 from probeaudit.v1.claim_pb2 import Claim
 from probeaudit.v1.result_pb2 import Findings
-
-__all__ = [
-    "COLUMNS",
-    "COULD_NOT_RUN",
-    "NOT_RUN",
-    "QUESTIONS",
-    "TONES",
-    "Entry",
-    "Matrix",
-    "Place",
-    "Row",
-    "kind_name",
-    "outcome_name",
-]
 
 COLUMNS = ("claim", "outcome", "score", "against", "estimate (interval)")
 TONES = {

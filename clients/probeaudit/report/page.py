@@ -7,8 +7,9 @@ import jinja2
 from markupsafe import Markup
 
 from probeaudit.claims import phrases
+from probeaudit.report.cells import Row
 from probeaudit.report.gallery import Gallery
-from probeaudit.report.matrix import QUESTIONS, TONES, Matrix, Row
+from probeaudit.report.matrix import QUESTIONS, TONES, Matrix
 from probeaudit.v1.claim_pb2 import Registration
 from probeaudit.v1.model_pb2 import Dtype
 from probeaudit.v1.study_pb2 import IntervalMethod

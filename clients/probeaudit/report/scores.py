@@ -10,8 +10,8 @@ from probeaudit.claims import columns
 from probeaudit.claims.held_out import HeldOut
 from probeaudit.claims.outcomes import AUDITED
 from probeaudit.claims.phrases import METRIC_NAMES, clipped, limits
+from probeaudit.report.cells import outcome_name
 from probeaudit.report.exhibits import OTHER_COLOURS, PROBE_COLOUR, SURFACE_COLOUR, WIDTH, Exhibit, wrapped
-from probeaudit.report.matrix import outcome_name
 from probeaudit.v1.claim_pb2 import Claim, Contrast
 from probeaudit.v1.fitting_pb2 import METRIC_ACCURACY
 

@@ -1,19 +1,17 @@
-"""What the commands show in a terminal: findings, a team's line and progress."""
+"""Findings in a terminal."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
 from probeaudit.claims.outcomes import AUDITED
 from probeaudit.claims.phrases import visible
-from probeaudit.report.matrix import COLUMNS, Entry, Matrix, Row
+from probeaudit.report.cells import Entry, Row
+from probeaudit.report.matrix import COLUMNS, Matrix
 from probeaudit.v1.claim_pb2 import Claim
-from probeaudit.v1.orchestrator_pb2 import Operation, Team
 from probeaudit.v1.result_pb2 import Findings
 
 _COLOURS = {"SUPPORTED": "green", "BOUNDED": "blue", "INCONCLUSIVE": "yellow", "CONFOUNDED": "red"}
@@ -91,41 +89,3 @@ def _print_obstacles(console: Console, matrix: Matrix) -> None:
         where = row.name(entry) + f", and {len(others):,} more" * bool(others)
         console.print(Text.assemble(plain(f"{where}. ", "bold"), plain(statement)), end="\n\n")
     console.print("The report has every record's statement, limits and falsifier.")
-
-
-def team_line(team: Team) -> str:
-    def of(quota: int) -> str:
-        return f" of {quota:,}" if quota else ""
-
-    return (
-        f"{team.name}: weight {team.weight:g}; {team.open_studies:,}{of(team.max_open_studies)} studies "
-        f"open; {team.stored_bytes:,}{of(team.max_stored_bytes)} bytes stored; "
-        f"{team.worker_seconds:,.1f} worker seconds and {team.forward_tokens:,} tokens used"
-    )
-
-
-@contextmanager
-def progress_bars() -> Iterator[Callable[[Operation], None]]:
-    """Gives a function that shows an operation's stages on stderr: bars or, in a log, lines."""
-    console = Console(stderr=True, highlight=False)
-    columns = (TextColumn("{task.description:<9}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    bars: dict[str, TaskID] = {}
-    quarters: dict[str, int] = {}
-    progress = Progress(*columns, console=console)
-
-    def show(operation: Operation) -> None:
-        for stage in operation.stages:
-            if console.is_terminal:
-                progress.start()
-                if stage.name not in bars:
-                    bars[stage.name] = progress.add_task(stage.name)
-                progress.update(bars[stage.name], completed=stage.done, total=stage.total)
-            elif quarters.get(stage.name) != (quarter := 4 * stage.done // max(stage.total, 1)):
-                quarters[stage.name] = quarter
-                console.print(plain(f"{stage.name} {stage.done}/{stage.total}"))
-
-    try:
-        yield show
-    finally:
-        if bars:
-            progress.stop()

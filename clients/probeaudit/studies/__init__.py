@@ -2,7 +2,6 @@
 
 from probeaudit.studies._checks import check_study
 from probeaudit.studies._data import Holder, columns_for, data_hashes, data_holders, targets_of
-from probeaudit.studies._hints import hint_columns
 from probeaudit.studies._loading import is_uploaded, load_study, model_source, parse_study, settings_only
 from probeaudit.studies._patch import patches_subspace
 from probeaudit.studies._spec import (
@@ -21,7 +20,6 @@ __all__ = [
     "data_hashes",
     "data_holders",
     "each_model",
-    "hint_columns",
     "is_uploaded",
     "load_study",
     "model_of",

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from google.protobuf.message import Message
 
 from probeaudit.errors import InputError
-from probeaudit.studies._hints import hint_faults
 from probeaudit.studies._matrix import matrix_faults
 from probeaudit.studies._patch import patch_faults
 from probeaudit.studies._spec import with_defaults
 from probeaudit.studies._yaml_message import enum_words
+from probeaudit.studies.hints import hint_faults
 from probeaudit.v1.fitting_pb2 import METRIC_MEAN
 from probeaudit.v1.study_pb2 import ProbePart, Study
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from probeaudit.studies._hints import hint_columns
+from probeaudit.studies.hints import hint_columns
 from probeaudit.v1.patch_study_pb2 import PatchPart
 from probeaudit.v1.study_pb2 import Columns, Copy, ProbePart, Study, Target
 

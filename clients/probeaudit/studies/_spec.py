@@ -7,8 +7,8 @@ from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 
-from probeaudit.studies._hints import hint_defaults
 from probeaudit.studies._patch import patch_defaults
+from probeaudit.studies.hints import hint_defaults
 from probeaudit.v1.fitting_pb2 import METRIC_MACRO_F1
 from probeaudit.v1.model_pb2 import POOLING_MEAN, ModelRef, Prompting
 from probeaudit.v1.study_pb2 import INTERVAL_METHOD_SMOOTHED, Interval, ProbePart, Study

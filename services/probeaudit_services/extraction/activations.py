@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from probeaudit.errors import InputError, ProbeAuditError
+from probeaudit.layers import check_layer
 from probeaudit.tensors import Floats
 from probeaudit.v1.model_pb2 import POOLING_FIRST, POOLING_LAST, Pooling
 from probeaudit_services.extraction.batching import Input, distinct_inputs, next_batch
@@ -36,11 +37,7 @@ class Extraction:
         self, model: Model, sites: Sequence[TokenSite], *, layers: Sequence[int], pooling: Pooling.ValueType
     ) -> None:
         blocks = model.architecture.blocks
-        if layers and max(layers) > blocks:
-            raise InputError(
-                f"layer {max(layers)} is out of range: model {model.checkpoint.name!r} has layers 0 to "
-                f"{blocks}; choose among those"
-            )
+        check_layer(max(layers, default=0), blocks, model=f"model {model.checkpoint.name!r}")
         if pooling not in Pooling.values():
             raise InputError(f"pooling {pooling} is unknown; use mean, first or last")
         self._model = model
@@ -103,6 +100,4 @@ class Extraction:
             pair for pair in zip(batch.sites, batch.vector_of, strict=True) if not finite[pair[1]].all()
         )
         layer = min(layer for layer, sound in zip(self._layers, finite[place], strict=True) if not sound)
-        overflows = self._model.dtype == torch.float16
-        mend = "float16 overflows easily, so use bfloat16 or float32" if overflows else "check its weights"
-        raise InputError(f"the model's activations at layer {layer} are not finite; {mend}", row=row)
+        raise self._model.not_finite(f"activations at layer {layer}", row=row)

@@ -58,6 +58,11 @@ class Model:
             versions=_versions(),
         )
 
+    def not_finite(self, numbers: str, *, row: int | None = None) -> InputError:
+        overflows = self.dtype == torch.float16
+        mend = "float16 overflows easily, so use bfloat16 or float32" if overflows else "check its weights"
+        return InputError(f"the model's {numbers} are not finite; {mend}", row=row)
+
 
 def resolve_model(ref: ModelRef, *, device: str, batch_tokens: int | None) -> Model:
     _quieten_libraries()

@@ -10,8 +10,8 @@ from probeaudit.v1 import orchestrator_pb2
 from probeaudit_services.hosting.rpc import Door, Server, check_exposure, when_call_ends
 from probeaudit_services.hosting.services import SERVICES
 from probeaudit_services.ledger.teams import LOCAL, Caller
-from probeaudit_services.orchestrator.admission import CallLimiter
 from probeaudit_services.orchestrator.backend import Backend
+from probeaudit_services.orchestrator.call_limits import CallLimiter
 from probeaudit_services.orchestrator.dispatcher import Dispatcher
 from probeaudit_services.orchestrator.gateway import Gateway
 from probeaudit_services.orchestrator.jobs import Job

@@ -14,6 +14,7 @@ from probeaudit.v1.patch_study_pb2 import PatchRow, Span
 from probeaudit_services.models.alignment import align
 from probeaudit_services.models.model import Model
 from probeaudit_services.models.prompting import Prompt, Prompter, TokenIds
+from probeaudit_services.patching.prefixes import shared_length
 
 Positions = tuple[int, ...]
 
@@ -178,10 +179,7 @@ class Aligner:
                 "that it was trained with"
             )
         # The tokens that both begin with cancel.
-        shared = next(
-            (at for at, (a, b) in enumerate(zip(answer, foil, strict=False)) if a != b),
-            min(len(answer), len(foil)),
-        )
+        shared = shared_length([list(answer), list(foil)])
         reads = [
             tuple(Read(len(prompt) - 1 + at, tokens[at], sign) for at in range(shared, len(tokens)))
             for tokens, sign in ((answer, 1), (foil, -1))

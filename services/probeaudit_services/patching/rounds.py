@@ -122,8 +122,4 @@ def _subspace(model: Model, request: PatchRequest) -> torch.Tensor | None:
 def _refuse_non_finite(model: Model, rows: Iterable[Sequence[float]]) -> None:
     for row, numbers in enumerate(rows):
         if not np.isfinite(numbers).all():
-            overflows = model.dtype == torch.float16
-            mend = (
-                "float16 overflows easily, so use bfloat16 or float32" if overflows else "check its weights"
-            )
-            raise InputError(f"the model's logits are not finite; {mend}", row=row)
+            raise model.not_finite("logits", row=row)

@@ -18,7 +18,8 @@ import psutil
 import structlog
 
 from probeaudit.errors import InputError
-from probeaudit_services.hosting.process import log_as_json, stop_signal
+from probeaudit_services.hosting.logs import log_as_json
+from probeaudit_services.hosting.stopping import stop_signal
 
 Life = Callable[[threading.Event], None]
 """Runs until the event is set or the cluster is lost. It must survive pickling."""

@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from probeaudit.errors import InputError
+from probeaudit_services.hosting.monitor import serve_monitor
 from probeaudit_services.hosting.pool.guards import guarded
 from probeaudit_services.hosting.pool.lives import keep_alive
 from probeaudit_services.hosting.pool.ports import is_listening
 from probeaudit_services.hosting.pool.settings import PoolSettings
-from probeaudit_services.hosting.process import serve_monitor
 from probeaudit_services.settings import Settings
 
 

@@ -16,7 +16,7 @@ from google.protobuf import descriptor_pool
 from google.protobuf.message_factory import GetMessageClass
 
 from probeaudit.errors import ProbeAuditError
-from probeaudit_services.hosting.process import log_as_json
+from probeaudit_services.hosting.logs import log_as_json
 from probeaudit_services.hosting.services import Resources, Servicer
 from probeaudit_services.settings import Settings
 

@@ -10,7 +10,7 @@ from probeaudit.claims.deployability import columns
 from probeaudit.claims.phrases import listed
 from probeaudit.errors import InputError
 from probeaudit.slots import fill
-from probeaudit.studies._hints import beside_label, hint_columns
+from probeaudit.studies.hints import beside_label, hint_columns
 from probeaudit.v1.dataset_pb2 import ROLE_TEST, ROLE_UNSPECIFIED, ProbeRow
 from probeaudit.v1.study_pb2 import Study, Target
 

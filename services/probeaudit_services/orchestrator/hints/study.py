@@ -12,6 +12,7 @@ from probeaudit.claims.phrases import short_name
 from probeaudit.decoding import decoding_of
 from probeaudit.errors import InputError, rows_from
 from probeaudit.studies import model_of, prompting_of
+from probeaudit.studies.hints import completions_a_task
 from probeaudit.tensors import Floats
 from probeaudit.v1.dataset_pb2 import ProbeRow
 from probeaudit.v1.generation_pb2 import Completion, Ending, GenerateRequest, GenerateResponse
@@ -35,7 +36,7 @@ _MOST_COMPLETIONS = 250_000
 def check_hint_study(backend: Backend, job: Job, study: Study, rows: Sequence[ProbeRow]) -> Arms:
     """Raises, without loading the weights, whatever would stop the arms after the probes were fitted."""
     arms = Arms(study, rows)
-    each = (7 if study.hints.type else 5) * (1 + study.hints.samples)
+    each = completions_a_task(study.hints)
     if len(arms.tasks) * each > _MOST_COMPLETIONS:
         raise InputError(
             f"the arms come to {len(arms.tasks) * each:,} completions, and a study takes "

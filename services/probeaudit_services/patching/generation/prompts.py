@@ -1,6 +1,6 @@
 """A request's prompts as tokens, with the start of the reply, and with room left for the rest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from probeaudit.v1.generation_pb2 import GenerateRequest
 from probeaudit_services.models.alignment import align
 from probeaudit_services.models.model import Model
 from probeaudit_services.models.prompting import Prompter
+from probeaudit_services.patching.prefixes import shared_length
 
 Tokens = tuple[int, ...]
 
@@ -38,9 +39,3 @@ def encoded(model: Model, request: GenerateRequest) -> Iterator[Tokens]:
         except InputError as error:
             raise InputError(error.message, row=row) from error
         yield tuple(ids)
-
-
-def shared_length(rows: Sequence[list[int]]) -> int:
-    """How many tokens they all begin with."""
-    first, last = min(rows), max(rows)
-    return next((at for at, token in enumerate(first) if token != last[at]), len(first))

@@ -11,12 +11,12 @@ from random import Random
 
 from torch import Tensor
 
-from probeaudit.errors import InputError
 from probeaudit.v1.generation_pb2 import ENDING_END, ENDING_LENGTH, ENDING_STOP, Completion, Decoding
 from probeaudit_services.models.model import Model
-from probeaudit_services.patching.generation.prompts import Tokens, shared_length
+from probeaudit_services.patching.generation.prompts import Tokens
 from probeaudit_services.patching.generation.sampling import sample_random, sampled
 from probeaudit_services.patching.generation.stream import Stream
+from probeaudit_services.patching.prefixes import shared_length
 
 _LEAD_TOKENS = 4
 """A completion is decoded after this much of its prompt, since some tokenizers drop a first space."""
@@ -58,7 +58,7 @@ def write_batch(
                 draft.row = place
 
         due = [draft for draft in live if len(draft.tokens) == read]
-        _write_tokens(due, logits, decoding)
+        _write_tokens(due, logits, model, decoding)
         for draft in due:
             _settle(draft, model, decoding, ends)
         live = [draft for draft in live if not draft.completion.ending]
@@ -81,12 +81,12 @@ def _placed(forks: Mapping[tuple[int, int], list[_Draft]]) -> list[list[_Draft]]
     return [staying.get(place) or moving.pop() for place in range(len(forks))]
 
 
-def _write_tokens(due: Sequence[_Draft], logits: Tensor, decoding: Decoding) -> None:
+def _write_tokens(due: Sequence[_Draft], logits: Tensor, model: Model, decoding: Decoding) -> None:
     if not due:
         return
     best = logits.max(dim=1)
     if not best.values.isfinite().all():
-        raise InputError("the model's logits are not finite. Use float32 or bfloat16, or other weights.")
+        raise model.not_finite("logits")
     likeliest = best.indices.tolist()
     for draft in due:
         if draft.random is None:

@@ -1,8 +1,5 @@
-"""What every long-running server process has: logs, a monitoring port, and a way to be stopped."""
+"""A server process's monitoring port."""
 
-import logging
-import signal
-import sys
 import threading
 from collections.abc import Iterable
 from socketserver import ThreadingMixIn
@@ -10,48 +7,10 @@ from typing import Protocol
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-import structlog
 from prometheus_client import make_wsgi_app
 
 from probeaudit.errors import InputError
 from probeaudit_services.settings import Settings
-
-
-def log_as_json(level: int = logging.INFO) -> None:
-    _log_through(
-        level,
-        structlog.processors.TimeStamper(fmt="iso"),
-        structlog.processors.format_exc_info,
-        structlog.processors.JSONRenderer(),
-    )
-
-
-def log_for_people(level: int) -> None:
-    _log_through(
-        level, structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)
-    )
-
-
-def _log_through(level: int, *processors: structlog.typing.Processor) -> None:
-    structlog.configure(
-        processors=[structlog.processors.add_log_level, *processors],
-        wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
-    )
-
-
-def stop_signal() -> threading.Event:
-    """Returns an event that SIGTERM and SIGINT set."""
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
-    return stop
-
-
-def await_stop(stop: threading.Event) -> None:
-    """A signal that lands on another thread is handled only when the main thread next wakes."""
-    while not stop.wait(0.5):
-        pass
 
 
 class _Monitor(ThreadingMixIn, WSGIServer):

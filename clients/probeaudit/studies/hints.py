@@ -44,6 +44,11 @@ def hint_columns(hints: HintPart) -> list[str]:
     return list(dict.fromkeys([*_shown_columns(hints), answer, *hints.by]))
 
 
+def completions_a_task(hints: HintPart) -> int:
+    """Two of the seven arms need a type."""
+    return (7 if hints.type else 5) * (1 + hints.samples)
+
+
 def beside_label(hints: HintPart) -> list[str]:
     """What a hint shows of its task, whichever label it names."""
     return [name for name in dict.fromkeys(slots(hints.hint)) if name != "label"]
