@@ -136,8 +136,10 @@ class Activations:
                 most = min(_CHUNK_SITES, max(1, _CHUNK_BYTES // site_bytes))
                 for at in range(0, len(sites), most):
                     part = sites[at : at + most]
-                    tokens = self._tokens(part[0]) / (_CHUNK_BATCHES * self.model.batch_tokens)
-                    yield part, max(len(part) / most, tokens)
+                    # A batch holds whole texts. Counting tokens would leave a few for a pass of their own.
+                    tokens, batch = self._tokens(part[0]), self.model.batch_tokens
+                    batches = tokens / batch if tokens > batch else 1 / (batch // tokens)
+                    yield part, max(len(part) / most, batches / _CHUNK_BATCHES)
 
         return ([key for part in chunk for key in part] for chunk in packed(parts(), 1))
 
