@@ -6,6 +6,7 @@ imported only where they are built, so that a front or an orchestrator loads no 
 """
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -37,10 +38,16 @@ class Resources:
         return self._settings.threads or int(cpu_count())
 
     @cached_property
+    def team(self) -> Executor:
+        from probeaudit_services.torch_team import torch_team
+
+        return torch_team(self.threads)
+
+    @cached_property
     def shelf(self) -> "ModelShelf":
         from probeaudit_services.models.shelf import ModelShelf
 
-        return ModelShelf(device=self._settings.device, batch_tokens=self._settings.batch_tokens)
+        return ModelShelf(device=self.device, batch_tokens=self._settings.batch_tokens, team=self.team)
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ def _patching(resources: Resources) -> Servicer:
 def _probing(resources: Resources) -> Servicer:
     from probeaudit_services.probing.servicer import ProbingServicer
 
-    return ProbingServicer(threads=resources.threads, device=resources.device)
+    return ProbingServicer(threads=resources.threads, device=resources.device, team=resources.team)
 
 
 def _surface(resources: Resources) -> Servicer:

@@ -30,7 +30,7 @@ from probeaudit_services.models.tokenizer import Tokenizer, read_tokenizer
 
 _DTYPES = {DTYPE_FLOAT32: torch.float32, DTYPE_BFLOAT16: torch.bfloat16, DTYPE_FLOAT16: torch.float16}
 
-# On a CPU, a larger batch multiplies no faster, and each of its tensors costs fresh pages from the system.
+# On a CPU, a larger batch multiplies hardly faster, and is padded more.
 _BATCH_TOKENS = {"cpu": 512, "cuda": 16384}
 
 

@@ -3,6 +3,7 @@
 import gc
 import threading
 from collections.abc import Callable
+from concurrent.futures import Executor
 from typing import TYPE_CHECKING, TypeVar
 
 from probeaudit.errors import InputError
@@ -18,10 +19,13 @@ _Result = TypeVar("_Result")
 class ModelShelf:
     """Resolves any number of models, and keeps the weights of one in memory. Threads can share it."""
 
-    def __init__(self, *, device: str = "auto", batch_tokens: int | None = None) -> None:
+    def __init__(
+        self, *, device: str = "auto", batch_tokens: int | None = None, team: Executor | None = None
+    ) -> None:
+        """Networks run on `team`, or else on the caller's thread."""
         if batch_tokens is not None and batch_tokens < 1:
             raise InputError(f"batch_tokens is {batch_tokens}; give a positive number, or leave it out")
-        self._device = device
+        self._device, self._team = device, team
         self._batch_tokens = batch_tokens
         # Two locks, so that describing a model and aligning sites never wait for a forward pass.
         self._resolving = threading.Lock()
@@ -38,9 +42,12 @@ class ModelShelf:
 
     def run(self, model: "Model", work: Callable[["Network"], _Result]) -> _Result:
         """Gives `work` sole use of the model's network, which it must not keep."""
-        wanted = (model.checkpoint.weights, str(model.dtype))
         # This may be a long download, during which the model in memory stays in use.
         model.checkpoint.secure_weights()
+        return self._team.submit(self._run, model, work).result() if self._team else self._run(model, work)
+
+    def _run(self, model: "Model", work: Callable[["Network"], _Result]) -> _Result:
+        wanted = (model.checkpoint.weights, str(model.dtype))
         with self._running:
             if self._network is None or self._loaded != wanted:
                 from probeaudit_services.models.loading import load_network

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable
+from concurrent.futures import Executor
 from importlib.metadata import version
 
 import numpy as np
-import torch
 
 from probeaudit import tensors
 from probeaudit.errors import InputError
@@ -17,15 +17,17 @@ from probeaudit_services.fitting.scaling import varying
 from probeaudit_services.fitting.tasks import read_task
 from probeaudit_services.fitting.threads import fitting_threads
 from probeaudit_services.probing.probe import Probe
+from probeaudit_services.torch_team import torch_team
 
 _MOST_TASKS = 64
 
 
 class ProbingServicer:
-    def __init__(self, *, threads: int, device: str = "cpu") -> None:
+    def __init__(self, *, threads: int, device: str = "cpu", team: Executor | None = None) -> None:
+        """Large stacks are solved on `team`, or else on a team of the servicer's own."""
         self._threads = fitting_threads(threads)
         self._device = choose_device(device)
-        self._team = fitting_threads(1, team=min(threads, torch.get_num_threads()))
+        self._team = team or torch_team(threads)
         self._versions = {"torch": version("torch")}
 
     def FitProbes(self, requests: Iterable[FitProbesRequest]) -> FitProbesResponse:
