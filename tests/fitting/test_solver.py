@@ -18,6 +18,7 @@ from probeaudit_services.fitting.problems import Problem
 from probeaudit_services.fitting.threads import fitting_threads
 from probeaudit_services.probing import probe, solver
 from probeaudit_services.probing.probe import Probe
+from probeaudit_services.torch_team import torch_team
 
 THREADS = fitting_threads(2)
 CS = [0.001, 0.03, 1.0]
@@ -146,6 +147,8 @@ def test_each_probe_says_whether_it_converged(monkeypatch):
 def test_fits_leave_a_model_its_threads():
     before = ThreadPoolExecutor(1).submit(torch.get_num_threads).result()
     assert fitting_threads(1).submit(torch.get_num_threads).result() == 1
+    assert torch_team(1).submit(torch.get_num_threads).result() == 1
+    assert torch_team(1000).submit(torch.get_num_threads).result() == before
     assert ThreadPoolExecutor(1).submit(torch.get_num_threads).result() == before
 
 

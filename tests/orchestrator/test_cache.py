@@ -45,6 +45,18 @@ def redis():
         yield server
 
 
+def test_chunks_hold_whole_batches(tmp_path, tiny_model):
+    texts = [f"{number:03} and so on" for number in range(60)]
+    with Stack(tmp_path / "one") as stack:
+        rows = [{"text": text, "label": str(number % 2)} for number, text in enumerate(texts)]
+        study = {"model": tiny_model, "probe": {"layer": 1}}
+        tokens, odd = divmod(stack.client().check(study, rows).estimates[0].tokens, len(rows))
+    assert not odd
+    # Two batches have room for seven texts' tokens, and for six whole texts.
+    with Stack(tmp_path / "two", batch_tokens=4 * tokens - 1) as stack:
+        assert stack.client().run(study, rows).findings.usage.forward_passes == len(rows) // 3
+
+
 @pytest.mark.parametrize("with_redis", [False, True])
 def test_a_repeated_study_runs_no_forward_pass(tmp_path, study, redis, with_redis):
     results, counts = [], []
