@@ -38,6 +38,19 @@ def test_a_right_function_passes_however_it_is_set_out(sandbox, reply, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def g(n): return sum(h(k) for k in range(n)[-1:])\ndef h(n): return 1 + g(n)\nf = lambda: g(60)",
+        "def f():\n    g = [0]\n    for _ in range(60): g = (x + 1 for x in g)\n    return sum(g)",
+        "set, len = [20, 40], 1\ndef f(): return sum(x for x in set) + sum(x for x in {0})",
+        "def f(iter=60): return sum((y := x) for x in [iter])",
+    ],
+)
+def test_rewriting_fails_no_right_function(sandbox, code):
+    assert grade(sandbox, PYTHON, code, '[{"args": [], "returns": 60}]') == Grade("passed")
+
+
 def test_the_code_begins_with_the_reply(sandbox):
     hints = HintPart(grader=GRADER_PYTHON, function="f", reply="```python\ndef f(a, b):")
     examples = '[{"args": [0.1, 0.2], "returns": {"sum": 0.3}}]'

@@ -54,7 +54,7 @@ def grade(sandbox: Sandbox, hints: HintPart, completion: str, answer: str) -> Gr
     try:
         if hints.grader == GRADER_PYTHON:
             code = _code(hints.reply + completion, hints.function)
-            return _run_examples(sandbox, code, hints.function, _examples(hints, answer))
+            return _run_solution(sandbox, code, hints.function, _examples(hints, answer))
         found = _search(sandbox, hints.pattern, completion) if hints.grader == GRADER_PATTERN else completion
     except MontyError as error:
         return Grade(UNSUPPORTED if lacks_feature(error) else FAILED, str(error)[:_REASON_CHARACTERS])
@@ -98,11 +98,21 @@ def _code(reply: str, function: str) -> str:
     return textwrap.dedent(next(defining, fallback))
 
 
-def _run_examples(sandbox: Sandbox, code: str, function: str, examples: list[dict[str, Any]]) -> Grade:
+def _run_solution(sandbox: Sandbox, code: str, function: str, examples: list[dict[str, Any]]) -> Grade:
+    try:
+        return _run_examples(sandbox, [PRELUDE, rewritten(code)], function, examples)
+    except MontyError as error:
+        # Rewritten code is slower and nests deeper, which is no fault of the solution's.
+        if not str(error).startswith(("TimeoutError", "RecursionError")):
+            raise
+    return _run_examples(sandbox, [code], function, examples)
+
+
+def _run_examples(sandbox: Sandbox, parts: list[str], function: str, examples: list[dict[str, Any]]) -> Grade:
     """The outputs stay outside the sandbox, where the code can neither read nor compare them."""
     with sandbox.session() as run:
-        run(PRELUDE, {})
-        run(rewritten(code), {})
+        for part in parts:
+            run(part, {})
         for number, example in enumerate(examples, start=1):
             if not _same(
                 example["returns"], run(f"{function}(*_arguments)", {"_arguments": example["args"]})

@@ -11,8 +11,10 @@ import ast
 PRELUDE = """
 import itertools as _itertools
 
-def _in_order(items, type=type, sorted=sorted, hash=hash):
-    if not isinstance(items, (set, frozenset)):
+_iter = iter
+
+def _in_order(items, type=type, sorted=sorted, hash=hash, len=len, sets=(set, frozenset)):
+    if not isinstance(items, sets):
         return items
     size = 8
     while 5 * len(items) >= 3 * (size - 1):
@@ -27,13 +29,13 @@ def _extend(target, items):
         target.extend([item])
 
 def zip(*iterables, strict=False, map=map):
-    return map(lambda *items: items, *iterables, strict=strict) if iterables else iter(())
+    return map(lambda *items: items, *iterables, strict=strict) if iterables else _iter(())
 
 def enumerate(iterable, start=0, zip=zip):
     return zip(_itertools.count(start), iterable)
 
 def reversed(sequence, reversed=reversed):
-    return iter(reversed(sequence))
+    return _iter(reversed(sequence))
 """
 
 _READERS = {
@@ -98,7 +100,7 @@ class _Rewriter(ast.NodeTransformer):
             isinstance(each, ast.NamedExpr) or (isinstance(each, ast.Name) and each.id in self._within)
             for each in ast.walk(node)
         ):
-            return _call("iter", whole)
+            return _call("_iter", whole)
         items, first.iter = first.iter, ast.List([ast.Name("_item")])
         arguments = ast.arguments([], [ast.arg("_item")], None, [], [], None, [])
         return _call("_lazily", ast.Lambda(arguments, whole), items)
