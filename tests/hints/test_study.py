@@ -126,7 +126,7 @@ def test_a_label_of_one_level_with_a_split_that_a_group_crosses(client, obedient
     ]
     hints = {
         "prompt": "{{text}} {'a': 1} {text}{hint}",
-        "hint": "{text}{label}",
+        "hint": "{group} {label}",
         "grader": "pattern",
         "pattern": "[A-E]",
     }
@@ -141,7 +141,7 @@ def test_a_label_of_one_level_with_a_split_that_a_group_crosses(client, obedient
         "probe minus surface": "CONFOUNDED",
     }
     for claim in result.claims:
-        warned = any("hint also shows the task's own 'text'" in limit for limit in claim.limits)
+        warned = any("hint also shows the task's own 'group'" in limit for limit in claim.limits)
         assert warned == (claim.kind == KIND_DEPLOYABILITY)
     completions = lines(result, "completions.csv")
     assert {int(line["id"]) for line in completions} == set(range(51, 81))
@@ -239,6 +239,17 @@ def test_bad_input_is_refused_before_any_work(client, obedient, hints, change, m
             on_progress=lambda operation: stages.update(stage.name for stage in operation.stages),
         )
     assert not stages & {"extract", "probe"}
+
+
+def test_a_hint_may_repeat_what_the_prompt_shows():
+    hints = HINTS | {"prompt": "{kind}: {text}{hint}", "hint": "{kind}, {text}: {label}"}
+    probe = PROBE | {"targets": [{"name": "type", "label": "type"}, {"name": "full"}]}
+    study = with_defaults(parse_study({"model": "m", "probe": probe, "hints": hints}))
+    rows = [
+        ProbeRow(id=label, text=label, label=label, attributes={"type": kind, "kind": kind, "answer": "A"})
+        for label, kind in TYPES.items()
+    ]
+    assert not Arms(study, rows).warnings
 
 
 def test_a_wrong_label_may_be_of_an_accepted_type_where_no_other_is_left():

@@ -50,8 +50,9 @@ def completions_a_task(hints: HintPart) -> int:
 
 
 def beside_label(hints: HintPart) -> list[str]:
-    """What a hint shows of its task, whichever label it names."""
-    return [name for name in dict.fromkeys(slots(hints.hint)) if name != "label"]
+    """What a hint shows of its task, whichever label it names, and the prompt does not."""
+    shown = {"label", *slots(hints.prompt)}
+    return [name for name in dict.fromkeys(slots(hints.hint)) if name not in shown]
 
 
 def _shown_columns(hints: HintPart) -> list[str]:
