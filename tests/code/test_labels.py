@@ -1,5 +1,6 @@
 import pytest
 
+from probeaudit.errors import InputError
 from tests.code import marked
 
 
@@ -177,6 +178,9 @@ def test_strict_takes_no_pointer_or_array_for_a_boolean(label):
         ("c", "#define N 9 // room for a[9]\nint f(int a) { return a; }"),
         ("c", '#define HELP "--wait for \\"x[1]"\n#pragma omp parallel for\nint f(int a) { return a; }'),
         ("python", "def f(a):\n      # odd\n    b = [\n  1]; c = 2\n  # odd\n    return a"),
+        ("c", "#define MOD(a) a %= 7\nint f(int a) { return a; }"),
+        ("python", "import os\n\fdef f(a):\n    return a"),
+        ("python", "def f(a):\n    b = 1; \\\n  c = 2\n    return a"),
     ],
 )
 def test_what_only_looks_unsafe_is_labelled(label, language, source):
@@ -211,3 +215,15 @@ def test_a_header_is_masked_without_its_body(label, language, around):
 def test_php_keeps_its_dollar_out_of_the_span(label):
     [row] = label("<p>$a</p><?php if ($a) { echo $a; }", "php").rows
     assert (row.text[row.start : row.end], row.views["masked_statement"]) == ("a", "if ($<mask>)")
+
+
+@pytest.mark.parametrize("target", ["iterator", "accumulator"])
+def test_an_update_in_a_macro_could_hide_a_role(label, target):
+    source = '#define ADD(t) puts("a://b"); t += 1\nvoid f(int i, int s) { for (; ; i++) s += i; }'
+    with pytest.raises(InputError, match="update in a macro"):
+        label(source, "c", target)
+
+
+def test_a_global_that_a_field_may_hide_is_no_negative(label):
+    source = "int t; struct A { int t; }; void B::f() { while (g()) t++; } int h(int s) { while (t) s++; }"
+    assert {row.attributes["name"] for row in label(source, "cpp", "accumulator").rows} == {"s"}

@@ -44,7 +44,6 @@ def test_what_is_skipped_is_counted(project):
     ("name", "source", "reason"),
     [
         ("p.c", "#define EACH(i) for (i = 0; i < 9; i++)\nint f(int i) { return i; }", "in a macro"),
-        ("p.c", '#define ADD(t) puts("a://b"); t += 1\nint f(int i) { return i; }', "in a macro"),
         ("p.py", "def f(a):\n    if a:\n        b = 1\n      return a", "unparseable"),
         ("p.py", "def f(a):\n    b = 1\n        return a", "unparseable"),
         ("p.h", "class A { int x; };", "unparseable"),

@@ -156,13 +156,14 @@ class Scopes:
         # The call in `sum = sum(values)` is of the built-in.
         if name.node in nodes["called"] and entity.kind is Kind.VARIABLE and self.hides_predefined(entity):
             return None
-        # A field hides a global there too.
+        # A field would hide the global there, and only types could tell whether this class has it.
         if (
             name.spelling in self._fields
             and entity.scope is self.file
             and self._detached.place(name.start) >= 0
+            and entity.kind is Kind.VARIABLE
         ):
-            return None
+            entity.kind = Kind.SYMBOL
         return entity
 
     def hides_predefined(self, entity: Entity) -> bool:

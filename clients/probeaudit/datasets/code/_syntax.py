@@ -63,13 +63,18 @@ class Syntax:
         if self.nodes["unparseable"] or any(map(self._is_ragged, self.nodes["aligned"])):
             raise UnusableError(UNPARSEABLE)
         if self.nodes["opaque"]:
-            raise UnusableError("programs with a loop, subscript or update in a macro")
+            raise UnusableError("programs with a loop or subscript in a macro")
         self.names = sorted(map(self._name, self.nodes["name"]), key=lambda name: name.start)
         self._starts = [name.start for name in self.names]
 
     def _is_ragged(self, body: Node) -> bool:
-        starts = ((each.start_byte, each.start_point[1]) for each in _operands(body))
-        margins = (self.source[start - column : start] for start, column in starts)
+        lines = ((each.start_byte - each.start_point[1], each.start_byte) for each in _operands(body))
+        # A continued line has no margin of its own, and a form feed starts one anew.
+        margins = (
+            self.source[line:start].rpartition(b"\f")[2]
+            for line, start in lines
+            if not self.source.endswith((b"\\\n", b"\\\r\n"), 0, line)
+        )
         return len({margin for margin in margins if not margin.strip()}) > 1
 
     def _name(self, node: Node) -> Name:

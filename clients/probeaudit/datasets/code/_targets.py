@@ -1,4 +1,7 @@
-"""What can be labelled."""
+"""What can be labelled.
+
+@opaque.update   a macro that could step or update a name out of sight
+"""
 
 from dataclasses import dataclass
 
@@ -6,6 +9,7 @@ from tree_sitter import Node
 
 from probeaudit.datasets.code import _boolean, _roles
 from probeaudit.datasets.code._scopes import Scopes
+from probeaudit.datasets.code._syntax import UnusableError
 
 TARGETS = (*_roles.ROLES, "boolean")
 
@@ -22,4 +26,6 @@ class Target:
     def labels(self, scopes: Scopes) -> dict[Node, str]:
         if self.name == "boolean":
             return _boolean.labels(scopes, strict=self.strict)
+        if self.name in ("iterator", "accumulator") and scopes.syntax.nodes["opaque.update"]:
+            raise UnusableError("programs with an update in a macro")
         return _roles.labels(scopes, self.name)

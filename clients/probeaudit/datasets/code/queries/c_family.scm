@@ -8,10 +8,11 @@
 (enum_specifier name: (type_identifier) @ignore)
 (preproc_params (identifier) @ignore)
 (preproc_ifdef name: (identifier) @ignore)
-; A macro's text is not parsed. The pattern passes over its strings, and stops at its comment.
+; A macro's text is not parsed. The patterns pass over its strings, and stop at its comment.
 ([(preproc_def value: (_) @opaque) (preproc_function_def value: (_) @opaque)]
-  (#match? @opaque
-    "(?s)^(?>\"(\\\\.|[^\"\\\\])*\"|(?!//).)*?(\\b(for|while|push_back|emplace_back)\\b|\\w\\s*\\[|\\+\\+|--|([-+*/%&|^]|<<|>>)=)"))
+  (#match? @opaque "(?s)^(?>\"(\\\\.|[^\"\\\\])*\"|(?!//).)*?(\\b(for|while|push_back|emplace_back)\\b|\\w\\s*\\[)"))
+([(preproc_def value: (_) @opaque.update) (preproc_function_def value: (_) @opaque.update)]
+  (#match? @opaque.update "(?s)^(?>\"(\\\\.|[^\"\\\\])*\"|(?!//).)*?(\\+\\+|--|([-+*/%&|^]|<<|>>)=)"))
 
 ; Statements.
 (translation_unit (_) @statement)
