@@ -126,7 +126,7 @@ def test_a_label_of_one_level_with_a_split_that_a_group_crosses(client, obedient
     ]
     hints = {
         "prompt": "{{text}} {'a': 1} {text}{hint}",
-        "hint": "{group} {label}",
+        "hint": "{group}{label}",
         "grader": "pattern",
         "pattern": "[A-E]",
     }
